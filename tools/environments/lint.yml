@@ -1,0 +1,9 @@
+# The linters that .ci/run calls.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - buildifier=8
+  - clang-format=21
+  - clang-tools=21
+  - mypy=1
+  - python=3.12
+  - ruff=0.14

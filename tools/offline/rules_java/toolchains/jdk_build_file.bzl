@@ -1,0 +1,3 @@
+"""Graft builds no Java."""
+
+JDK_BUILD_TEMPLATE = ""

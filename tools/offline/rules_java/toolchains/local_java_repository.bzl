@@ -1,0 +1,4 @@
+"""Graft builds no Java."""
+
+def local_java_repository(**_kwargs):
+    pass
