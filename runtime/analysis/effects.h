@@ -1,0 +1,44 @@
+// What a node does besides computing its outputs, and which tensors can change after they are computed.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "runtime/graph/module.h"
+
+namespace graft {
+
+// Answers are worked out on demand and remembered. They stay safe across rewrites that add no effects.
+class Effects {
+ public:
+  explicit Effects(const Module& module);
+  ~Effects();
+
+  // It touches state, is opaque, or runs a function that has effects. Being a placeholder is not an effect.
+  bool Of(const Kind& kind) {
+    return kind.Is(fact::kEffects) || (kind.Is(fact::kCallsFunction) && CalleesHaveEffects(kind));
+  }
+  // True also for a function that the library lacks.
+  bool OfFunction(std::string_view name);
+
+  // Whether waiting for the node means more than waiting for a value: it or something upstream has effects, or is
+  // V1 control flow, so that the node may be dead or in a loop frame.
+  bool OrdersConsumers(const Graph& graph, NodeId node);
+
+  // Whether an output's buffer may be overwritten later: it is, or shares a buffer with, a ref variable that
+  // something assigns, or the operand of an in-place op (in a called function too).
+  bool MayBeOverwritten(const Graph& graph, NodeId node);
+
+  // Drops all that is remembered.
+  void Forget();
+
+ private:
+  struct Cache;
+
+  bool CalleesHaveEffects(const Kind& kind);
+
+  const Module& module_;
+  std::unique_ptr<Cache> cache_;
+};
+
+}  // namespace graft

@@ -1,0 +1,99 @@
+// What the passes of one run share: the module, its analyses, the settings and the record of rewrites.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/graph/module.h"
+
+namespace graft {
+
+class Effects;
+class Shapes;
+
+// A rewrite that was considered at a node and not made.
+struct Miss {
+  std::string_view rule;
+  const Graph* graph = nullptr;
+  NodeId node = kNoNode;
+  std::string reason;
+  // Where in the rule file, and how many of the rule's steps had passed. Zero for a hand-written pass.
+  int line = 0;
+  int column = 0;
+  int progress = 0;
+};
+
+struct RunSettings {
+  bool approximate = false;
+  std::vector<std::string> disabled_rules;
+  int64_t max_rewrites = INT64_MAX;
+  // Called, if set, just before each rewrite. The node is kNoNode for one about a whole function.
+  std::function<void(std::string_view rule, const Graph& graph, NodeId node)> on_rewrite;
+  std::function<void(const Miss& miss)> on_miss;
+};
+
+struct RuleCount {
+  std::string name;
+  int64_t count = 0;
+  bool disabled = false;
+  // It is approximate and would have fired, but the settings do not allow that.
+  bool skipped = false;
+  int64_t last_fired = 0;  // The number of rewrites made in all when it last did.
+};
+
+class PassContext {
+ public:
+  using RuleId = int;
+
+  PassContext(Module& module, const RunSettings& settings);
+  ~PassContext();
+
+  Module& module() { return module_; }
+  const RunSettings& settings() const { return settings_; }
+  Effects& effects() { return *effects_; }
+  Shapes& shapes() { return *shapes_; }
+  // The pass manager calls this after a pass that changed the module. So must a pass that changes values or adds
+  // effects, before it asks again.
+  void ResetAnalyses();
+
+  // The id under which rewrites called `name` are counted. Hand-written passes name theirs as rules are named.
+  RuleId Rule(std::string_view name);
+  // Ask just before each rewrite, and make it only if the answer is yes: it is then counted and traced. `work` is
+  // about the number of nodes and edges that it adds.
+  bool Admit(RuleId rule, const Graph& graph, NodeId node, int64_t work = 1);
+  // No more rewrites will be admitted.
+  bool stopped() const { return out_of_budget_ || num_rewrites_ >= settings_.max_rewrites; }
+  // The rules have done more work than any that settle could need.
+  bool out_of_budget() const { return out_of_budget_; }
+
+  // Whether anyone listens to Decline. Compose a costly reason only then.
+  bool explaining() const { return settings_.on_miss != nullptr; }
+  void Decline(RuleId rule, const Graph& graph, NodeId node, std::string reason);
+  // Adds a line to the summary, once.
+  void Note(std::string note);
+
+  int64_t num_rewrites() const { return num_rewrites_; }
+  std::vector<RuleCount>& rules() { return rules_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  struct Index;
+
+  Module& module_;
+  const RunSettings& settings_;
+  std::unique_ptr<Effects> effects_;
+  std::unique_ptr<Shapes> shapes_;
+  std::unique_ptr<Index> index_;
+  std::vector<RuleCount> rules_;
+  std::vector<std::string> notes_;
+  int64_t num_rewrites_ = 0;
+  int64_t work_left_;
+  size_t memory_limit_;
+  bool out_of_budget_ = false;
+};
+
+}  // namespace graft

@@ -1,0 +1,45 @@
+// The passes that are linked into this binary, by name.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/engine/pass.h"
+
+namespace graft {
+
+// From `name:key=value:key=value`.
+using PassOptions = std::map<std::string, std::string, std::less<>>;
+
+struct PassDefinition {
+  struct Option {
+    std::string name;
+    std::string description;
+  };
+
+  std::string name;
+  std::string description;
+  std::vector<Option> options;
+  std::vector<std::string> rules;     // The names that it counts rewrites under, and that --disable accepts.
+  std::vector<std::string> op_lists;  // Serialized OpLists that the module needs before it is read.
+  // Is given only the options listed above. Reports a bad value as InvalidArgument, which is a usage error.
+  std::function<absl::StatusOr<std::unique_ptr<Pass>>(const PassOptions& options)> create;
+};
+
+// Define one at namespace scope, in a library with `alwayslink = True`. `define` is called on first use, so that
+// passes cost nothing at start-up.
+struct PassRegistration {
+  PassRegistration(std::string_view name, PassDefinition (*define)());
+};
+
+// Sorted.
+std::vector<std::string_view> RegisteredPassNames();
+// Null if there is none. Safe from several threads.
+const PassDefinition* FindRegisteredPass(std::string_view name);
+
+}  // namespace graft
