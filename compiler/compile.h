@@ -1,0 +1,36 @@
+// Turns a rule file into the program that the interpreter runs and the C++ emitter prints.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/diagnostic.h"
+#include "runtime/program/program.h"
+
+namespace graft::compiler {
+
+struct Unit;
+
+struct CompileOptions {
+  // Serialized OpLists of custom ops, besides those that the file imports.
+  std::vector<std::string> op_lists;
+  // Without them, the analyses that can only warn are skipped. The program is the same.
+  bool warnings = true;
+};
+
+struct Compilation {
+  // Null if there is an error.
+  std::shared_ptr<const program::Program> program;
+  // By file and position.
+  std::vector<Diagnostic> diagnostics;
+  // The syntax trees, checked rules and tests, for tools: see compiler/unit.h.
+  std::shared_ptr<const Unit> unit;
+};
+
+Compilation CompileFile(const std::string& path, const CompileOptions& options = {});
+// `path` names the pass and the diagnostics, and imports are relative to it.
+Compilation CompileText(const std::string& path, std::string_view text, const CompileOptions& options = {});
+
+}  // namespace graft::compiler
