@@ -1,0 +1,73 @@
+// A model file of any kind: its graphs as modules, and all that surrounds them, kept to be written back.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "runtime/graph/module.h"
+
+namespace graft {
+
+enum class Container : uint8_t { kGraphDef, kMetaGraphDef, kSavedModel };
+enum class Encoding : uint8_t { kBinary, kText };
+
+struct ReadOptions {
+  // Serialized OpLists of custom ops, which every module gets before its nodes.
+  std::vector<std::string> op_lists;
+  // Lists an invalid graph's faults in Model::faults instead of failing. Such a model is for looking at only.
+  bool tolerate_faults = false;
+};
+
+struct Roots {
+  // Without fetches, how many nodes are kept only because nothing consumes them.
+  int64_t num_unconsumed = 0;
+};
+
+// Every error is a whole message for the user, which starts with the file's name.
+class Model {
+ public:
+  // `path` is a file or a SavedModel's folder. Its contents, not its name, say what it holds.
+  static absl::StatusOr<Model> Read(const std::string& path, const ReadOptions& options = {});
+  // `bytes` must outlive the model. Errors call them `name`.
+  static absl::StatusOr<Model> Parse(std::string_view bytes, std::string_view name, const ReadOptions& options = {});
+
+  Model(Model&& other) noexcept;
+  Model& operator=(Model&& other) noexcept;
+  ~Model();
+
+  Container container() const;
+  Encoding encoding() const;
+  bool gzipped() const;
+  // One for each MetaGraphDef, or the one of a GraphDef. Never empty, and they stay where they are if the model moves.
+  std::span<Module* const> modules() const;
+  // The serialized MetaGraphDef that modules()[index] was read from. Empty for a GraphDef.
+  std::string_view meta_graph(size_t index) const;
+  std::span<const std::string> faults() const;
+
+  // Flags all that the outside can reach, and makes each fed tensor a Placeholder. Call it once, before any pass; the
+  // prune pass then removes the rest. A name is a node's or a tensor's, as in "split:1".
+  absl::StatusOr<Roots> MarkRoots(std::span<const std::string> fetches = {}, std::span<const std::string> feeds = {});
+
+  // Writes all or nothing. A name that ends in .pbtxt means text, in .pb or .meta binary, and a further .gz compresses;
+  // any other name keeps the input's encoding. A SavedModel's folder is written as a folder.
+  absl::Status Write(const std::string& path) const;
+  absl::StatusOr<std::string> Serialize(Encoding encoding) const;
+
+ private:
+  struct Parts;
+
+  explicit Model(std::unique_ptr<Parts> parts);
+
+  std::unique_ptr<Parts> parts_;
+};
+
+// Reads an OpList, binary or text, for ReadOptions::op_lists.
+absl::StatusOr<std::string> ReadOpList(const std::string& path);
+
+}  // namespace graft
