@@ -1,0 +1,5 @@
+cc_binary(
+    name = "graft",
+    visibility = ["//visibility:public"],
+    deps = ["//cli:main"],
+)

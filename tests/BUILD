@@ -1,0 +1,11 @@
+package(default_visibility = ["//visibility:public"])
+
+# For a pytest_test's `data`: `from tests import judge`.
+filegroup(
+    name = "judge",
+    srcs = [
+        "binary.py",
+        "judge.py",
+        "//:graft",
+    ],
+)
