@@ -1,0 +1,11 @@
+# For tests: makes the graphs of a Keras model, and runs them on TensorFlow.
+filegroup(
+    name = "keras_graphs",
+    testonly = True,
+    srcs = [
+        "harness/keras_graphs.py",
+        "harness/model.py",
+        "harness/session.py",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
