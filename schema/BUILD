@@ -29,3 +29,106 @@ cc_library(
     hdrs = ["model.pb.h"],
     deps = [":graph_proto"],
 )
+
+cc_library(
+    name = "dtype",
+    srcs = ["dtype.cc"],
+    hdrs = ["dtype.h"],
+)
+
+cc_library(
+    name = "arena",
+    srcs = ["arena.cc"],
+    hdrs = ["arena.h"],
+)
+
+cc_library(
+    name = "value",
+    srcs = [
+        "constant.cc",
+        "value.cc",
+    ],
+    hdrs = [
+        "constant.h",
+        "value.h",
+    ],
+    deps = [
+        ":arena",
+        ":dtype",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
+
+cc_library(
+    name = "op_facts",
+    srcs = ["op_facts.cc"],
+    hdrs = ["op_facts.h"],
+    deps = [
+        ":dtype",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
+    name = "op_schema",
+    srcs = ["op_schema.cc"],
+    hdrs = ["op_schema.h"],
+    deps = [
+        ":op_facts",
+        ":value",
+    ],
+)
+
+genrule(
+    name = "op_ids_header",
+    srcs = ["data/op_names.txt"],
+    outs = ["op_ids.h"],
+    cmd = r"""{
+        echo '// The ids of the ops in the catalogue. Generated.'
+        printf '#pragma once\n#include <cstdint>\nnamespace graft::op {\nenum : uint32_t {\n'
+        sed 's/>/_/g; s/.*/  k&,/' $<
+        printf '  kCatalogueSize\n};\n}\n'
+    } > $@""",
+)
+
+cc_library(
+    name = "op_ids",
+    hdrs = ["op_ids.h"],
+)
+
+cc_library(
+    name = "attr_codec",
+    srcs = [
+        "attr_decode.cc",
+        "attr_encode.cc",
+    ],
+    hdrs = [
+        "attr_codec.h",
+        "attr_proto.h",
+    ],
+    deps = [
+        ":graph_proto",
+        ":value",
+    ],
+)
+
+cc_library(
+    name = "op_table",
+    srcs = ["op_table.cc"],
+    hdrs = ["op_table.h"],
+    additional_compiler_inputs = ["data/ops.binpb"],
+    copts = ["-DGRAFT_OP_CATALOGUE=\\\"$(location data/ops.binpb)\\\""],
+    deps = [
+        ":attr_codec",
+        ":op_ids",
+        ":op_schema",
+    ],
+)
+
+cc_library(
+    name = "builtins",
+    srcs = ["builtins.cc"],
+    hdrs = ["builtins.h"],
+    textual_hdrs = ["builtins.inc"],
+)

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "schema/dtype.h"
+
 namespace graft {
 
 using OpFacts = uint32_t;
@@ -32,6 +34,9 @@ enum : OpFacts {
 
 // The facts that follow from an op's name and its `is_stateful` flag.
 OpFacts FactsOfOp(std::string_view name, bool is_stateful);
+
+// Whether an op marked kCommutative is exactly so for operands of this type.
+bool CommutesFor(std::string_view op, DType type);
 
 // How a rewrite treats an attr that starts with an underscore.
 enum class InternalAttr : uint8_t {

@@ -27,6 +27,8 @@ class OpTable {
   std::string_view name(OpId op) const;
   // Null for an unknown op. A catalogue entry is decoded when first asked for.
   const OpSchema* schema(OpId op) const;
+  // The serialized OpDef. Empty for an unknown op and for a library function.
+  std::string_view definition(OpId op) const;
 
   // Each returns false if its argument is malformed. An op that already has a signature keeps it.
   // Adds the custom ops of a serialized OpList.

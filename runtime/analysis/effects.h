@@ -28,6 +28,10 @@ class Effects {
   // Whether an output's buffer may be overwritten later: it is, or shares a buffer with, a ref variable that
   // something assigns, or the operand of an in-place op (in a called function too).
   bool MayBeOverwritten(const Graph& graph, NodeId node);
+  // False if that is false for every node of the module.
+  bool AnyOverwriting() const {
+    return (module_.kinds().all_facts() & (fact::kInPlace | fact::kRefInput | fact::kOpaque)) != 0;
+  }
 
   // Drops all that is remembered.
   void Forget();

@@ -1,12 +1,6 @@
 // What a pass is, and what it is given to work with.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "absl/status/status.h"
 #include "runtime/engine/pass_context.h"
 
@@ -17,7 +11,8 @@ class Pass {
  public:
   virtual ~Pass() = default;
 
-  // Works on the whole module, function bodies included.
+  // Works on the whole module, function bodies included, until it finds nothing more to do. It is run again only
+  // after another pass has made a rewrite.
   virtual absl::Status Run(PassContext& context) = 0;
   // Whether it must not be repeated, as halving a batch size must not.
   virtual bool runs_once() const { return false; }

@@ -32,9 +32,9 @@ struct PassDefinition {
 };
 
 // Define one at namespace scope, in a library with `alwayslink = True`. `define` is called on first use, so that
-// passes cost nothing at start-up.
+// passes cost nothing at start-up. Of two with one name, the one that `replaces` counts, whatever the link order.
 struct PassRegistration {
-  PassRegistration(std::string_view name, PassDefinition (*define)());
+  PassRegistration(std::string_view name, PassDefinition (*define)(), bool replaces = false);
 };
 
 // Sorted.

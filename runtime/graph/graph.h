@@ -147,6 +147,7 @@ class Graph {
   struct Origin {
     std::string_view name;
     std::string_view source;
+    bool named = true;  // If not, `name` is what to derive one from.
   };
   // An edge's place in its producer's list of uses.
   struct Link {
@@ -160,7 +161,7 @@ class Graph {
   std::string_view ClaimName(std::string_view wanted, NodeId node) const;
   void Attach(EdgeId edge, NodeId consumer, Tensor from);
   void Detach(EdgeId edge);
-  void Resize(NodeId node, int num_inputs, int num_controls);
+  void Rewire(NodeId node, std::span<const Tensor> inputs, std::span<const Tensor> controls, int spare = 0);
   void Touch(NodeId node, NodeFlags how);
 
   int id_;

@@ -78,7 +78,7 @@ class KindTable {
   // A Const of this value.
   const Kind& MakeConst(const Constant& constant, Arena* donor = nullptr);
 
-  // One kind for all that mean the same: defaults count as absent, hints are dropped, large constants are compared.
+  // One kind for all that mean the same: defaults are filled in, hints are dropped, large constants are compared.
   const Kind& Canonical(const Kind& kind);
 
   size_t size() const { return kinds_.size(); }

@@ -1,0 +1,18 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "constants",
+    srcs = ["constants.cc"],
+    hdrs = ["constants.h"],
+    deps = ["//runtime/graph"],
+)
+
+cc_library(
+    name = "effects",
+    srcs = ["effects.cc"],
+    hdrs = ["effects.h"],
+    deps = [
+        "//runtime/graph",
+        "@conda//:abseil",
+    ],
+)

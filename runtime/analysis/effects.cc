@@ -1,0 +1,171 @@
+#include "runtime/analysis/effects.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
+namespace graft {
+namespace {
+
+enum Answer : uint8_t { kUnasked, kNo, kYes };
+
+template <typename T>
+T& Grown(std::vector<T>& table, size_t index) {
+  if (index >= table.size()) table.resize(index + 1);
+  return table[index];
+}
+
+bool Forwards(const Kind& kind) { return kind.Is(fact::kForwards | fact::kCallsFunction | fact::kRefInput); }
+
+// An opaque op may be a variable, or may assign one.
+bool IsAssignedVariable(const Graph& graph, NodeId node) {
+  if (!graph.kind(node).Is(fact::kRefOutput | fact::kOpaque)) return false;
+  for (const Use use : graph.uses(node)) {
+    if (use.port != kControlPort && graph.kind(use.consumer).Is(fact::kRefInput | fact::kOpaque)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+struct Effects::Cache {
+  // Whether the function, or any that it calls, has a node with one of `facts`. A missing function has them all.
+  bool Contains(const Module& module, std::string_view name, OpFacts facts) {
+    const Function* start = module.FindFunction(name);
+    if (start == nullptr) return true;
+    absl::flat_hash_map<const Function*, bool>& known = contains[facts];
+    if (const auto answer = known.find(start); answer != known.end()) return answer->second;
+
+    // Settles all that `start` reaches at once: first each body alone, then callers by their callees.
+    std::vector<const Function*> pending = {start};
+    std::vector<const Function*> found;
+    absl::flat_hash_map<const Function*, std::vector<const Function*>> callers;
+    known[start] = false;
+    while (!pending.empty()) {
+      const Function* function = pending.back();
+      pending.pop_back();
+      const Graph& body = function->body;
+      for (NodeId node = 0; node < body.id_limit(); ++node) {
+        if (body.Has(node, flag::kErased | flag::kArgument | flag::kResult)) continue;
+        if (body.kind(node).Is(facts)) found.push_back(function);
+        for (const std::string_view callee_name : FunctionsNamedBy(body.kind(node))) {
+          const Function* callee = module.FindFunction(callee_name);
+          if (callee != nullptr && known.try_emplace(callee, false).second) pending.push_back(callee);
+          if (callee == nullptr || known[callee]) found.push_back(function);
+          callers[callee].push_back(function);
+        }
+      }
+    }
+    while (!found.empty()) {
+      const Function* function = found.back();
+      found.pop_back();
+      if (!std::exchange(known[function], true)) std::ranges::copy(callers[function], std::back_inserter(found));
+    }
+    return known[start];
+  }
+
+  bool CalleesContain(const Module& module, const Kind& kind, OpFacts facts) {
+    return std::ranges::any_of(FunctionsNamedBy(kind),
+                               [&](std::string_view name) { return Contains(module, name, facts); });
+  }
+
+  // Marks the buffers that are written to, and then every node that shares one.
+  std::vector<bool> FindOverwritten(const Module& module, const Graph& graph, bool arguments_too) {
+    const bool any_in_place = (module.kinds().all_facts() & fact::kInPlace) != 0;
+    std::vector<bool> marked(graph.id_limit());
+    std::vector<NodeId> found;
+    const auto mark = [&](NodeId node) {
+      if (!marked[node]) found.push_back(node);
+      marked[node] = true;
+    };
+    const auto mark_inputs = [&](NodeId node) {
+      for (const Tensor input : graph.inputs(node)) mark(input.node);
+    };
+    for (NodeId node = 0; any_in_place && node < graph.id_limit(); ++node) {
+      const Kind& kind = graph.kind(node);
+      if (kind.Is(fact::kInPlace) && graph.num_inputs(node) > 0) mark(graph.input(node, 0).node);
+      // A function's results and arguments may be overwritten by its callers.
+      if (graph.Has(node, flag::kResult) || CalleesContain(module, kind, fact::kInPlace)) mark_inputs(node);
+    }
+    for (size_t i = 0; i < found.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
+      if (Forwards(graph.kind(found[i]))) mark_inputs(found[i]);
+    }
+    for (NodeId node = 0; node < graph.id_limit(); ++node) {
+      if (IsAssignedVariable(graph, node) || (graph.Has(node, flag::kArgument) && (any_in_place || arguments_too)))
+        mark(node);
+    }
+    for (size_t i = 0; i < found.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
+      for (const Use use : graph.uses(found[i])) {
+        const Kind& consumer = graph.kind(use.consumer);
+        if (use.port == kControlPort || !Forwards(consumer)) continue;
+        mark(use.consumer);
+        if (graph.id() == 0 && consumer.Is(fact::kCallsFunction)) calls_get_overwritten_inputs = true;
+      }
+    }
+    return marked;
+  }
+
+  absl::flat_hash_map<OpFacts, absl::flat_hash_map<const Function*, bool>> contains;
+  std::vector<Answer> callee_effects;          // By kind.
+  std::vector<std::vector<Answer>> orders;     // By graph and node.
+  std::vector<std::vector<bool>> overwritten;  // By graph and node.
+  bool calls_get_overwritten_inputs = false;
+};
+
+Effects::Effects(const Module& module) : module_(module), cache_(std::make_unique<Cache>()) {}
+Effects::~Effects() = default;
+
+void Effects::Forget() { *cache_ = Cache(); }
+
+bool Effects::OfFunction(std::string_view name) { return cache_->Contains(module_, name, fact::kEffects); }
+
+bool Effects::CalleesHaveEffects(const Kind& kind) {
+  Answer& answer = Grown(cache_->callee_effects, kind.id);
+  if (answer == kUnasked) answer = cache_->CalleesContain(module_, kind, fact::kEffects) ? kYes : kNo;
+  return answer == kYes;
+}
+
+bool Effects::OrdersConsumers(const Graph& graph, NodeId node) {
+  std::vector<Answer>& answers = Grown(cache_->orders, graph.id());
+  answers.resize(graph.id_limit());
+  if (answers[node] != kUnasked) return answers[node] == kYes;
+
+  // Every cycle runs through control flow, where the walk stops.
+  std::vector<std::pair<NodeId, size_t>> path = {{node, 0}};
+  while (!path.empty()) {
+    auto& [current, next_input] = path.back();
+    const Kind& kind = graph.kind(current);
+    const std::span<const Tensor> inputs = graph.all_inputs(current);
+    if (next_input == 0 && (kind.Is(fact::kControlFlow) || (Of(kind) && !kind.Is(fact::kVariable)))) break;
+    answers[current] = kNo;
+    if (next_input == inputs.size()) {
+      path.pop_back();
+      continue;
+    }
+    const NodeId producer = inputs[next_input++].node;
+    if (answers[producer] == kYes) break;
+    if (answers[producer] == kUnasked) path.emplace_back(producer, 0);
+  }
+  for (const auto& [downstream, unused] : path) answers[downstream] = kYes;
+  return answers[node] == kYes;
+}
+
+bool Effects::MayBeOverwritten(const Graph& graph, NodeId node) {
+  if (!AnyOverwriting()) return false;
+  if (Grown(cache_->overwritten, graph.id()).empty()) {
+    // The top level goes first, since it tells whether functions are passed such buffers.
+    if (graph.id() != 0 && module_.graph().id_limit() > 0) MayBeOverwritten(module_.graph(), 0);
+    cache_->overwritten[graph.id()] = cache_->FindOverwritten(module_, graph, cache_->calls_get_overwritten_inputs);
+  }
+  std::vector<bool>& marked = cache_->overwritten[graph.id()];
+  for (auto added = static_cast<NodeId>(marked.size()); added <= node; ++added) {
+    marked.push_back(Forwards(graph.kind(added)) && std::ranges::any_of(graph.inputs(added), [&](Tensor input) {
+                       return input.node >= added || marked[input.node];
+                     }));
+  }
+  return marked[node];
+}
+
+}  // namespace graft

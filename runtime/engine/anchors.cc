@@ -1,0 +1,23 @@
+#include "runtime/engine/anchors.h"
+
+#include "schema/op_ids.h"
+
+namespace graft {
+
+NodeId AnchorOf(Module& module, Graph& graph, Tensor tensor) {
+  const Kind& producer = graph.kind(tensor.node);
+  if (!producer.Is(fact::kSwitch)) return tensor.node;
+  // The newest uses come first, so an anchor made a moment ago is found without a long search.
+  constexpr int kMaxSearched = 64;
+  int searched = 0;
+  for (const Use use : graph.uses(tensor.node)) {
+    if (use.port == tensor.port && graph.op(use.consumer) == op::kIdentity && graph.num_controls(use.consumer) == 0 &&
+        !graph.Has(use.consumer, flag::kFed) && graph.has_control_uses(use.consumer)) {
+      return use.consumer;
+    }
+    if (++searched == kMaxSearched) break;
+  }
+  return graph.Add(tensor.node, module.kinds().Make(op::kIdentity, {{"T", producer.attr("T")}}), {tensor});
+}
+
+}  // namespace graft

@@ -1,0 +1,12 @@
+// Keeps a node's place in the order of execution, and in its branch or loop, when it loses a data input.
+#pragma once
+
+#include "runtime/graph/module.h"
+
+namespace graft {
+
+// A node to take a control edge from, such that the consumer waits for `tensor` and is dead whenever it is. That is
+// the producer, or for an output of a Switch an Identity of it, which is added if there is none.
+NodeId AnchorOf(Module& module, Graph& graph, Tensor tensor);
+
+}  // namespace graft

@@ -1,0 +1,76 @@
+#include "runtime/engine/pass_context.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/analysis/shapes/shapes.h"
+
+namespace graft {
+namespace {
+
+// The floor leaves room for rules that are quadratic on a small graph, as sorting by swaps is.
+constexpr int64_t kMinimumWork = 500'000;
+constexpr int64_t kWorkPerNodeOrEdge = 16;
+// For rules that make ever larger attrs and constants.
+constexpr size_t kMinimumMemory = size_t{1} << 30;
+constexpr size_t kMemoryPerInputByte = 16;
+
+}  // namespace
+
+struct PassContext::Index {
+  absl::flat_hash_map<std::string, RuleId> rules;
+  absl::flat_hash_map<std::string, bool> notes;
+};
+
+PassContext::PassContext(Module& module, const RunSettings& settings)
+    : module_(module),
+      settings_(settings),
+      index_(std::make_unique<Index>()),
+      work_left_(kMinimumWork),
+      memory_limit_(kMinimumMemory + kMemoryPerInputByte * (module.source.size() + module.arena().bytes_used())) {
+  for (const Graph* graph : module.AllGraphs())
+    work_left_ += kWorkPerNodeOrEdge * (graph->num_nodes() + graph->num_edges());
+  ResetAnalyses();
+}
+
+PassContext::~PassContext() = default;
+
+void PassContext::ResetAnalyses() {
+  effects_ = std::make_unique<Effects>(module_);
+  shapes_ = std::make_unique<Shapes>(module_);
+}
+
+PassContext::RuleId PassContext::Rule(std::string_view name) {
+  const auto [entry, is_new] = index_->rules.try_emplace(name, static_cast<RuleId>(rules_.size()));
+  if (is_new) {
+    const std::vector<std::string>& disabled = settings_.disabled_rules;
+    rules_.push_back({.name = std::string(name), .disabled = std::ranges::find(disabled, name) != disabled.end()});
+  }
+  return entry->second;
+}
+
+bool PassContext::Admit(RuleId rule, const Graph& graph, NodeId node, int64_t work) {
+  RuleCount& record = rules_[rule];
+  if (record.disabled || stopped()) return false;
+  work_left_ -= work;
+  if (work_left_ < 0 || module_.arena().bytes_used() > memory_limit_) {
+    out_of_budget_ = true;
+    return false;
+  }
+  if (settings_.on_rewrite) settings_.on_rewrite(record.name, graph, node);
+  ++record.count;
+  record.last_fired = ++num_rewrites_;
+  return true;
+}
+
+void PassContext::Decline(RuleId rule, const Graph& graph, NodeId node, std::string reason) {
+  if (explaining())
+    settings_.on_miss({.rule = rules_[rule].name, .graph = &graph, .node = node, .reason = std::move(reason)});
+}
+
+void PassContext::Note(std::string note) {
+  if (index_->notes.try_emplace(note).second) notes_.push_back(std::move(note));
+}
+
+}  // namespace graft

@@ -1,0 +1,24 @@
+cc_library(
+    name = "graph",
+    srcs = [
+        "graph.cc",
+        "kind.cc",
+        "module.cc",
+        "order.cc",
+        "value_table.cc",
+    ],
+    hdrs = [
+        "graph.h",
+        "kind.h",
+        "module.h",
+        "order.h",
+        "value_table.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//schema:op_ids",
+        "//schema:op_table",
+        "//schema:value",
+        "@conda//:abseil",
+    ],
+)

@@ -1,0 +1,226 @@
+#include "runtime/graph/graph.h"
+
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
+
+namespace graft {
+namespace {
+
+using Tensors = absl::InlinedVector<Tensor, 8>;
+
+constexpr NodeFlags kNotInFile = flag::kArgument | flag::kResult;
+
+}  // namespace
+
+struct Graph::Names {
+  // A name stays taken after its node is gone, so that it never comes to mean something else.
+  absl::flat_hash_map<std::string_view, NodeId> nodes;
+  absl::flat_hash_map<std::string_view, int> last_suffix;
+};
+
+Graph::Graph(int id, Arena& arena) : id_(id), arena_(arena), names_(std::make_unique<Names>()) {}
+Graph::~Graph() = default;
+
+std::string_view Graph::name(NodeId node) const {
+  Origin& origin = origins_[node];
+  if (!origin.named) {
+    const OpSchema* schema = kind(node).schema;
+    origin.name = ClaimName(absl::StrCat(origin.name, "/", schema != nullptr ? schema->name : "Op"), node);
+    origin.named = true;
+  }
+  return origin.name;
+}
+
+std::string_view Graph::ClaimName(std::string_view wanted, NodeId node) const {
+  std::string name(wanted);
+  if (const auto taken = names_->nodes.find(wanted); taken != names_->nodes.end()) {
+    int& suffix = names_->last_suffix[taken->first];
+    do {
+      name = absl::StrCat(wanted, "_", ++suffix);
+    } while (names_->nodes.contains(name));
+  }
+  return names_->nodes.emplace(arena_.Copy(name), node).first->first;
+}
+
+NodeId Graph::Find(std::string_view name) const {
+  const auto entry = names_->nodes.find(name);
+  return entry != names_->nodes.end() && entry->second != kNoNode && alive(entry->second) ? entry->second : kNoNode;
+}
+
+void Graph::Reserve(size_t nodes, size_t edges) {
+  // Untouched room costs no memory, and spares the first rewrites a copy of everything.
+  nodes_.reserve(2 * nodes);
+  origins_.reserve(2 * nodes);
+  sources_.reserve(2 * edges);
+  links_.reserve(2 * edges);
+  names_->nodes.reserve(nodes);
+}
+
+NodeId Graph::Append(Origin origin, const Kind& kind, ValueId device, int num_inputs, int num_controls,
+                     NodeFlags flags) {
+  const int edges = num_inputs + num_controls;
+  nodes_.push_back({.kind = &kind,
+                    .op = kind.op,
+                    .device = device,
+                    .first_edge = static_cast<EdgeId>(sources_.size()),
+                    .num_inputs = num_inputs,
+                    .num_controls = num_controls,
+                    .edge_capacity = edges,
+                    .flags = flags});
+  origins_.push_back(origin);
+  for (int i = 0; i < edges; ++i) {
+    sources_.emplace_back();
+    links_.emplace_back();
+  }
+  if ((flags & kNotInFile) == 0) ++num_nodes_;
+  return id_limit() - 1;
+}
+
+NodeId Graph::Add(NodeId origin, const Kind& kind, Items<Tensor> inputs, Items<NodeId> controls) {
+  const Tensors copy(inputs.begin(), inputs.end());  // `inputs` may be this graph's own, which is about to move.
+  const NodeId node = Append({.name = origins_[origin].name, .named = false}, kind, device(origin),
+                             static_cast<int>(copy.size()), static_cast<int>(controls.size()), 0);
+  int index = 0;
+  for (const Tensor input : copy) Connect(node, index++, input);
+  for (const NodeId control : controls) Connect(node, index++, {control, kControlPort});
+  ++version_;
+  return node;
+}
+
+NodeId Graph::AddNamed(std::string_view name, const Kind& kind, Items<Tensor> inputs, NodeFlags flags) {
+  const Tensors copy(inputs.begin(), inputs.end());
+  name = (flags & flag::kResult) != 0 ? arena_.Copy(name) : ClaimName(name, id_limit());
+  const NodeId node = Append({.name = name}, kind, kEmptyString, static_cast<int>(copy.size()), 0, flags);
+  for (int i = 0; i < std::ssize(copy); ++i) Connect(node, i, copy[i]);
+  ++version_;
+  return node;
+}
+
+NodeId Graph::AddParsed(std::string_view name, const Kind& kind, ValueId device, std::string_view source,
+                        int num_inputs, int num_controls, NodeFlags flags) {
+  if ((flags & flag::kResult) == 0 && !names_->nodes.emplace(name, id_limit()).second) return kNoNode;
+  return Append({name, source}, kind, device, num_inputs, num_controls, flags);
+}
+
+void Graph::Connect(NodeId node, int index, Tensor from) { Attach(nodes_[node].first_edge + index, node, from); }
+
+void Graph::Attach(EdgeId edge, NodeId consumer, Tensor from) {
+  Node& producer = nodes_[from.node];
+  sources_[edge] = from;
+  links_[edge] = {.consumer = consumer, .next = producer.first_use};
+  if (producer.first_use != kNoEdge) links_[producer.first_use].previous = edge;
+  producer.first_use = edge;
+  ++(from.port == kControlPort ? producer.num_control_uses : producer.num_data_uses);
+  ++num_edges_;
+}
+
+void Graph::Detach(EdgeId edge) {
+  const Tensor from = sources_[edge];
+  Node& producer = nodes_[from.node];
+  const Link link = links_[edge];
+  (link.previous == kNoEdge ? producer.first_use : links_[link.previous].next) = link.next;
+  if (link.next != kNoEdge) links_[link.next].previous = link.previous;
+  --(from.port == kControlPort ? producer.num_control_uses : producer.num_data_uses);
+  --num_edges_;
+}
+
+void Graph::Touch(NodeId node, NodeFlags how) {
+  nodes_[node].flags |= how;
+  ++version_;
+}
+
+void Graph::SetKind(NodeId node, const Kind& kind) {
+  if (nodes_[node].kind == &kind) return;
+  if (nodes_[node].op != kind.op) origins_[node].source = {};
+  nodes_[node].kind = &kind;
+  nodes_[node].op = kind.op;
+  Touch(node, flag::kRedefined);
+}
+
+void Graph::SetDevice(NodeId node, ValueId device) {
+  if (std::exchange(nodes_[node].device, device) != device) Touch(node, flag::kRewired);
+}
+
+void Graph::SetInput(NodeId node, int index, Tensor from) {
+  const EdgeId edge = nodes_[node].first_edge + index;
+  if (sources_[edge] == from) return;
+  Detach(edge);
+  Attach(edge, node, from);
+  Touch(node, flag::kRewired);
+}
+
+void Graph::Rewire(NodeId id, std::span<const Tensor> inputs, std::span<const Tensor> controls, int spare) {
+  Node& node = nodes_[id];
+  for (int i = 0; i < node.num_inputs + node.num_controls; ++i) Detach(node.first_edge + i);
+  node.num_inputs = static_cast<int>(inputs.size());
+  node.num_controls = static_cast<int>(controls.size());
+  if (const int needed = node.num_inputs + node.num_controls + spare; needed > node.edge_capacity) {
+    node.first_edge = static_cast<EdgeId>(sources_.size());
+    node.edge_capacity = needed;
+    sources_.resize(sources_.size() + needed);
+    links_.resize(sources_.size());
+  }
+  EdgeId edge = node.first_edge;
+  for (const Tensor input : inputs) Attach(edge++, id, input);
+  for (const Tensor control : controls) Attach(edge++, id, control);
+  Touch(id, flag::kRewired);
+}
+
+void Graph::SetInputs(NodeId node, Items<Tensor> inputs) {
+  if (std::ssize(inputs) == num_inputs(node)) {
+    for (int i = 0; i < num_inputs(node); ++i) SetInput(node, i, inputs[i]);
+    return;
+  }
+  Rewire(node, inputs, Tensors(controls(node).begin(), controls(node).end()));
+}
+
+void Graph::SetControls(NodeId node, Items<NodeId> controls) {
+  if (std::ranges::equal(controls, this->controls(node), {}, {}, &Tensor::node)) return;
+  Tensors edges;
+  for (const NodeId control : controls) edges.push_back({control, kControlPort});
+  Rewire(node, Tensors(inputs(node).begin(), inputs(node).end()), edges);
+}
+
+void Graph::AddControl(NodeId node, NodeId control) {
+  const int used = num_inputs(node) + num_controls(node);
+  if (used == nodes_[node].edge_capacity) {
+    const Tensors edges(all_inputs(node).begin(), all_inputs(node).end());
+    const std::span<const Tensor> all = edges;
+    Rewire(node, all.first(num_inputs(node)), all.subspan(num_inputs(node)), used + 1);
+  }
+  ++nodes_[node].num_controls;
+  Connect(node, used, {control, kControlPort});
+  Touch(node, flag::kRewired);
+}
+
+void Graph::Rename(NodeId node, std::string_view name) {
+  Origin& origin = origins_[node];
+  if (origin.named) names_->nodes[origin.name] = kNoNode;
+  origin.name = ClaimName(name, node);
+  origin.named = true;
+  Touch(node, flag::kRewired);
+  for (const Use use : uses(node)) Touch(use.consumer, flag::kRewired);
+}
+
+void Graph::ReplaceUses(Tensor from, Tensor to) {
+  for (const Use use : uses(from.node)) {
+    if (use.port == from.port) SetInput(use.consumer, use.index, to);
+  }
+}
+
+void Graph::ReplaceAllUses(NodeId from, NodeId to) {
+  for (const Use use : uses(from)) SetInput(use.consumer, use.index, {to, use.port});
+}
+
+void Graph::Erase(NodeId id) {
+  Node& node = nodes_[id];
+  for (int i = 0; i < node.num_inputs + node.num_controls; ++i) Detach(node.first_edge + i);
+  node.num_inputs = node.num_controls = 0;
+  if (!Has(id, kNotInFile)) --num_nodes_;
+  Touch(id, flag::kErased);
+}
+
+}  // namespace graft

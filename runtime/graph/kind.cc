@@ -1,0 +1,237 @@
+#include "runtime/graph/kind.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/hash/hash.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+using Type = Value::Type;
+
+// Far above any real list input or output, and below the spelled ports.
+constexpr int64_t kMaxFlatArgs = 1 << 28;
+
+struct Key {
+  OpId op;
+  std::span<const ValueId> attrs;
+  std::span<const ExtraAttr> extras;
+
+  Key(OpId op, std::span<const ValueId> attrs, std::span<const ExtraAttr> extras)
+      : op(op), attrs(attrs), extras(extras) {}
+  Key(const Kind* kind) : Key(kind->op, kind->attrs, kind->extras) {}  // NOLINT(google-explicit-constructor)
+};
+
+struct KeyHash {
+  using is_transparent = void;
+  size_t operator()(const Key& key) const {
+    const auto bytes = [](auto items) {
+      return std::string_view(reinterpret_cast<const char*>(items.data()), items.size_bytes());
+    };
+    return absl::HashOf(key.op, bytes(key.attrs), bytes(key.extras));
+  }
+};
+
+struct KeyEqual {
+  using is_transparent = void;
+  bool operator()(const Key& a, const Key& b) const {
+    return a.op == b.op && std::ranges::equal(a.attrs, b.attrs) && std::ranges::equal(a.extras, b.extras);
+  }
+};
+
+bool HasType(Value value, const AttrDef& attr) {
+  if (!attr.is_list) return value.known() && value.is(attr.type);
+  return value.is(Type::kList) && (value.items().empty() || value.items().front().is(attr.type));
+}
+
+bool NamesFunction(Value value) {
+  return value.is(Type::kFunc) || (value.is(Type::kList) && !value.items().empty() && value.items()[0].is(Type::kFunc));
+}
+
+// Empty if a list's length is out of range.
+std::span<const int> ArgStarts(const Kind& kind, std::span<const ArgDef> args, Arena& arena) {
+  const std::span<int> starts = arena.Allocate<int>(args.size() + 1);
+  starts[0] = 0;
+  for (size_t i = 0; i < args.size(); ++i) {
+    const int64_t length = args[i].number_attr >= 0      ? kind.attr_at(args[i].number_attr).integer()
+                           : args[i].type_list_attr >= 0 ? std::ssize(kind.attr_at(args[i].type_list_attr).items())
+                                                         : 1;
+    if (length < 0 || length > kMaxFlatArgs - starts[i]) return {};
+    starts[i + 1] = starts[i] + static_cast<int>(length);
+  }
+  return starts;
+}
+
+int ArgAt(std::span<const int> starts, int flat_index) {
+  return static_cast<int>(std::ranges::upper_bound(starts, flat_index) - starts.begin()) - 1;
+}
+
+DType TypeAt(const Kind& kind, std::span<const ArgDef> args, std::span<const int> starts, int flat_index) {
+  const int index = ArgAt(starts, flat_index);
+  const ArgDef& arg = args[index];
+  if (arg.type_attr >= 0) return kind.attr_at(arg.type_attr).dtype();
+  if (arg.type_list_attr >= 0) return kind.attr_at(arg.type_list_attr).items()[flat_index - starts[index]].dtype();
+  return arg.type;
+}
+
+void DeriveSignature(Kind& kind, Arena& arena) {
+  for (size_t i = 0; i < kind.attrs.size(); ++i) {
+    if (!HasType(kind.attr_at(static_cast<int>(i)), kind.schema->attrs[i])) return;
+  }
+  const std::span<const int> input_starts = ArgStarts(kind, kind.schema->inputs, arena);
+  const std::span<const int> output_starts = ArgStarts(kind, kind.schema->outputs, arena);
+  if (input_starts.empty() || output_starts.empty()) return;
+  kind.regular = true;
+  kind.input_starts = input_starts;
+  kind.output_starts = output_starts;
+  kind.num_inputs = input_starts.back();
+  kind.num_outputs = output_starts.back();
+  if (kind.num_outputs > 0) kind.first_output_type = BaseType(TypeAt(kind, kind.schema->outputs, output_starts, 0));
+}
+
+void DeriveFacts(Kind& kind) {
+  const ValueTable& values = *kind.values;
+  kind.facts = kind.schema != nullptr ? kind.schema->facts : fact::kOpaque | fact::kEffects;
+  for (size_t i = 0; i < kind.attrs.size(); ++i) {
+    kind.has_significant_attrs |= kind.IsSignificant(static_cast<int>(i));
+    if (kind.schema->attrs[i].type == Type::kFunc) kind.facts |= fact::kCallsFunction;
+  }
+  for (const ExtraAttr extra : kind.extras) {
+    if (NamesFunction(values[extra.value])) kind.facts |= fact::kCallsFunction;
+    const std::string_view name = values[extra.name].text();
+    if (!name.starts_with('_')) {
+      kind.has_significant_attrs = true;
+      continue;
+    }
+    const InternalAttr internal = ClassifyInternalAttr(name);
+    kind.has_internal_attrs |= internal != InternalAttr::kHint;
+    if (internal == InternalAttr::kGradientMarker) kind.facts |= fact::kGradientMarker;
+  }
+  // A function given as a placeholder, or in a form that cannot be read, may do anything.
+  if (kind.Is(fact::kCallsFunction) && !kind.regular) kind.facts |= fact::kEffects;
+  if (kind.Is(fact::kCommutative) && !(kind.num_inputs == 2 && CommutesFor(kind.schema->name, kind.input_type(0)))) {
+    kind.facts &= ~OpFacts{fact::kCommutative};
+  }
+}
+
+}  // namespace
+
+Value Kind::attr(std::string_view name) const {
+  if (const int index = schema != nullptr ? schema->FindAttr(name) : -1; index >= 0) return attr_at(index);
+  for (const ExtraAttr extra : extras) {
+    if ((*values)[extra.name].text() == name) return (*values)[extra.value];
+  }
+  return {};
+}
+
+std::vector<NamedValue> Kind::ListAttrs() const {
+  std::vector<NamedValue> list;
+  list.reserve(attrs.size() + extras.size());
+  for (size_t i = 0; i < attrs.size(); ++i) {
+    if (attrs[i] != kAbsent) list.push_back({schema->attrs[i].name, (*values)[attrs[i]]});
+  }
+  for (const ExtraAttr extra : extras) list.push_back({(*values)[extra.name].text(), (*values)[extra.value]});
+  return list;
+}
+
+bool Kind::IsSignificant(int index) const {
+  const AttrDef& attr = schema->attrs[index];
+  return attrs[index] != kAbsent && !attr.is_inferred && !DescribesResult(attr.name) &&
+         !Identical((*values)[attrs[index]], attr.default_value);
+}
+
+DType Kind::input_type(int index) const {
+  return index >= 0 && index < num_inputs ? BaseType(TypeAt(*this, schema->inputs, input_starts, index))
+                                          : DType::kInvalid;
+}
+
+DType Kind::LaterOutputType(int port) const {
+  return port >= 0 && port < num_outputs ? BaseType(TypeAt(*this, schema->outputs, output_starts, port))
+                                         : DType::kInvalid;
+}
+
+bool Kind::output_is_ref(int port) const {
+  if (!Is(fact::kRefOutput)) return false;
+  return port < 0 || port >= num_outputs || schema->outputs[ArgAt(output_starts, port)].is_ref;
+}
+
+struct KindTable::Index {
+  absl::flat_hash_set<const Kind*, KeyHash, KeyEqual> kinds;
+  std::vector<const Kind*> canonical;  // By id, once asked for.
+};
+
+KindTable::KindTable(const OpTable& ops, ValueTable& values, Arena& arena)
+    : ops_(ops), values_(values), arena_(arena), index_(std::make_unique<Index>()) {}
+KindTable::~KindTable() = default;
+
+const Kind& KindTable::Intern(OpId op, std::span<const ValueId> attrs, std::span<const ExtraAttr> extras) {
+  return **index_->kinds.lazy_emplace(Key(op, attrs, extras), [&](const auto& insert) {
+    Kind& kind = *arena_.New(Kind{.id = static_cast<uint32_t>(kinds_.size()),
+                                  .op = op,
+                                  .schema = ops_.schema(op),
+                                  .attrs = arena_.CopyArray(attrs),
+                                  .extras = arena_.CopyArray(extras),
+                                  .values = &values_});
+    if (kind.schema != nullptr) DeriveSignature(kind, arena_);
+    DeriveFacts(kind);
+    all_facts_ |= kind.facts;
+    kinds_.push_back(&kind);
+    insert(&kind);
+  });
+}
+
+const Kind& KindTable::Make(OpId op, Items<NamedValue> attrs, Arena* donor) {
+  const OpSchema* schema = ops_.schema(op);
+  const absl::InlinedVector<ValueId, 16> none(schema != nullptr ? schema->attrs.size() : 0, kAbsent);
+  return With(Kind{.op = op, .schema = schema, .attrs = none}, attrs, donor);
+}
+
+const Kind& KindTable::With(const Kind& kind, Items<NamedValue> changes, Arena* donor) {
+  absl::InlinedVector<ValueId, 16> attrs(kind.attrs.begin(), kind.attrs.end());
+  absl::InlinedVector<ExtraAttr, 4> extras(kind.extras.begin(), kind.extras.end());
+  for (const auto& [name, value] : changes) {
+    const ValueId id = value.known() ? values_.Intern(value, donor) : kAbsent;
+    if (const int index = kind.schema != nullptr ? kind.schema->FindAttr(name) : -1; index >= 0) {
+      attrs[index] = id;
+      continue;
+    }
+    const ValueId name_id = values_.InternString(name);
+    auto* place =
+        std::ranges::lower_bound(extras, name, {}, [this](ExtraAttr extra) { return values_[extra.name].text(); });
+    if (place != extras.end() && place->name == name_id) place = extras.erase(place);
+    if (id != kAbsent) extras.insert(place, {name_id, id});
+  }
+  return Intern(kind.op, attrs, extras);
+}
+
+const Kind& KindTable::MakeConst(const Constant& constant, Arena* donor) {
+  return Make(op::kConst, {{"dtype", Value::Of(constant.dtype)}, {"value", Value::Of(&constant)}}, donor);
+}
+
+const Kind& KindTable::Canonical(const Kind& kind) {
+  std::vector<const Kind*>& canonical = index_->canonical;
+  if (kind.id >= canonical.size()) canonical.resize(kinds_.size());
+  if (canonical[kind.id] != nullptr) return *canonical[kind.id];
+
+  // Defaults are spelled out rather than dropped, since most files have them and then no new kind is needed.
+  absl::InlinedVector<ValueId, 16> attrs(kind.attrs.begin(), kind.attrs.end());
+  for (size_t i = 0; i < attrs.size(); ++i) {
+    if (attrs[i] != kAbsent) {
+      attrs[i] = values_.Canonical(attrs[i]);
+    } else if (const Value default_value = kind.schema->attrs[i].default_value; default_value.known()) {
+      attrs[i] = values_.Intern(default_value);
+    }
+  }
+  absl::InlinedVector<ExtraAttr, 4> extras;
+  for (const ExtraAttr extra : kind.extras) {
+    if (ClassifyInternalAttr(values_[extra.name].text()) == InternalAttr::kHint) continue;
+    extras.push_back({extra.name, values_.Canonical(extra.value)});
+  }
+  const bool unchanged = KeyEqual()(&kind, Key(kind.op, attrs, extras));
+  return *(canonical[kind.id] = unchanged ? &kind : &Intern(kind.op, attrs, extras));
+}
+
+}  // namespace graft

@@ -1,0 +1,128 @@
+#include "runtime/graph/module.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+void CollectFunctionNames(Value value, std::vector<std::string_view>& names) {
+  if (value.is(Value::Type::kFunc)) {
+    if (!value.func().name.empty()) names.push_back(value.func().name);
+    for (const NamedValue& attr : value.func().attrs) CollectFunctionNames(attr.value, names);
+  } else if (value.is(Value::Type::kList)) {
+    for (const Value item : value.items()) CollectFunctionNames(item, names);
+  }
+}
+
+}  // namespace
+
+struct Module::Library {
+  std::vector<std::unique_ptr<Function>> by_graph_id;  // Removed ones too.
+  // A removed function leaves a null behind, so that its name is not used again.
+  absl::flat_hash_map<std::string_view, Function*> by_name;
+  absl::flat_hash_map<std::string, int> last_suffix;
+  int next_graph_id = 1;
+  uint64_t version = 0;
+};
+
+Module::Module()
+    : values_(arena_), kinds_(ops_, values_, arena_), graph_(0, arena_), library_(std::make_unique<Library>()) {}
+Module::~Module() = default;
+
+std::vector<Graph*> Module::AllGraphs() {
+  std::vector<Graph*> graphs = {&graph_};
+  for (Function* function : functions_) graphs.push_back(&function->body);
+  return graphs;
+}
+
+Function* Module::FunctionOf(const Graph& body) const {
+  return body.id() < std::ssize(library_->by_graph_id) ? library_->by_graph_id[body.id()].get() : nullptr;
+}
+
+Function* Module::FindFunction(std::string_view name) const {
+  const auto entry = library_->by_name.find(name);
+  return entry == library_->by_name.end() ? nullptr : entry->second;
+}
+
+std::unique_ptr<Function> Module::NewFunction(std::string_view name) {
+  std::string unique(name);
+  while (library_->by_name.contains(unique)) unique = absl::StrCat(name, "_", ++library_->last_suffix[name]);
+  const std::string_view claimed = library_->by_name.emplace(arena_.Copy(unique), nullptr).first->first;
+  return std::make_unique<Function>(claimed, library_->next_graph_id++, arena_);
+}
+
+Function& Module::AddFunction(std::unique_ptr<Function> function) {
+  Function& added = *function;
+  library_->by_graph_id.resize(library_->next_graph_id);
+  library_->by_graph_id[added.body.id()] = std::move(function);
+  library_->by_name[added.name] = &added;
+  ++library_->version;
+  functions_.push_back(&added);
+  return added;
+}
+
+void Module::RemoveFunctions(Items<Function*> unwanted) {
+  const absl::flat_hash_set<Function*> set(unwanted.begin(), unwanted.end());
+  for (const Function* function : unwanted) {
+    library_->by_name[function->name] = nullptr;
+    library_->version += function->body.version() + 1;
+  }
+  std::erase_if(functions_, [&](Function* function) { return set.contains(function); });
+}
+
+Tensor Module::AddArgument(Function& function, std::string_view name, DType type) {
+  const Kind& kind =
+      kinds_.Make(op::k_Arg, {{"T", Value::Of(type)}, {"index", Value::Int(std::ssize(function.arguments))}});
+  return {function.arguments.emplace_back(function.body.AddNamed(name, kind, {}, flag::kArgument)), 0};
+}
+
+void Module::AddResult(Function& function, std::string_view name, DType type, Tensor value) {
+  const auto is_taken = [&](std::string_view candidate) {
+    const auto has_name = [&](NodeId node) { return function.body.name(node) == candidate; };
+    return std::ranges::any_of(function.results, has_name) || std::ranges::any_of(function.arguments, has_name);
+  };
+  std::string unique(name);
+  for (size_t suffix = function.results.size(); is_taken(unique); ++suffix) unique = absl::StrCat(name, "_", suffix);
+  const Kind& kind =
+      kinds_.Make(op::k_Retval, {{"T", Value::Of(type)}, {"index", Value::Int(std::ssize(function.results))}});
+  function.results.push_back(function.body.AddNamed(unique, kind, {value}, flag::kResult));
+}
+
+int64_t Module::num_nodes() const {
+  int64_t count = graph_.num_nodes();
+  for (const Function* function : functions_) count += function->body.num_nodes();
+  return count;
+}
+
+uint64_t Module::version() const {
+  uint64_t version = library_->version + graph_.version();
+  for (const Function* function : functions_) version += function->body.version();
+  return version;
+}
+
+std::vector<std::string_view> FunctionsNamedBy(const Kind& kind) {
+  std::vector<std::string_view> names;
+  if (!kind.Is(fact::kCallsFunction)) return names;
+  if (kind.op >= op::kCatalogueSize && kind.Is(fact::kEffectsOfCallee)) names.push_back(kind.schema->name);
+  for (const NamedValue& attr : kind.ListAttrs()) CollectFunctionNames(attr.value, names);
+  return names;
+}
+
+std::vector<std::string_view> ColocationTargets(const Kind& kind) {
+  std::vector<std::string_view> names;
+  if (!kind.has_internal_attrs) return names;
+  for (const Value item : kind.attr("_class").items()) {
+    std::string_view name = item.is(Value::Type::kString) ? item.text() : "";
+    if (absl::ConsumePrefix(&name, "loc:@")) names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace graft

@@ -1,0 +1,46 @@
+#include "runtime/graph/order.h"
+
+#include <cstdint>
+
+namespace graft {
+
+std::vector<NodeId> TopologicalOrder(const Graph& graph, NodeId* on_cycle) {
+  enum State : uint8_t { kNew, kOpen, kPlaced };
+  struct Visit {
+    NodeId node;
+    size_t next_input;
+  };
+  std::vector<State> states(graph.id_limit(), kNew);
+  std::vector<NodeId> order;
+  order.reserve(graph.id_limit());
+  std::vector<Visit> waiting;
+
+  for (NodeId start = 0; start < graph.id_limit(); ++start) {
+    if (states[start] != kNew || !graph.alive(start)) continue;
+    // The current visit stays out of `waiting`, so a graph that is already sorted never touches it.
+    Visit visit{start, 0};
+    while (true) {
+      const std::span<const Tensor> inputs = graph.all_inputs(visit.node);
+      if (visit.next_input == inputs.size()) {
+        states[visit.node] = kPlaced;
+        order.push_back(visit.node);
+        if (waiting.empty()) break;
+        visit = waiting.back();
+        waiting.pop_back();
+        continue;
+      }
+      const NodeId producer = inputs[visit.next_input++].node;
+      if (states[producer] == kPlaced || graph.kind(producer).Is(fact::kNextIteration)) continue;
+      states[visit.node] = kOpen;
+      if (states[producer] == kNew) {
+        waiting.push_back(visit);
+        visit = {producer, 0};
+      } else if (on_cycle != nullptr) {
+        *on_cycle = producer;
+      }
+    }
+  }
+  return order;
+}
+
+}  // namespace graft

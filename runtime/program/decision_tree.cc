@@ -1,0 +1,23 @@
+#include "runtime/program/decision_tree.h"
+
+namespace graft::program {
+
+// FNV-1a. A collision only lets through a rule that then fails its own test.
+int64_t AttrKey(Value value) {
+  uint64_t hash = 0xcbf29ce484222325;
+  const auto mix = [&hash](uint64_t word) { hash = (hash ^ word) * 0x100000001b3; };
+  switch (value.type()) {
+    case Value::Type::kBool:
+    case Value::Type::kInt:
+    case Value::Type::kDType:
+      return value.integer();
+    case Value::Type::kString:
+      for (const char c : value.text()) mix(static_cast<uint8_t>(c));
+      break;
+    default:
+      for (const Value item : value.items()) mix(AttrKey(item));
+  }
+  return static_cast<int64_t>(hash >> 1);
+}
+
+}  // namespace graft::program

@@ -1,0 +1,208 @@
+#include "schema/op_table.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/strip.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "schema/attr_proto.h"
+#include "schema/op_ids.h"
+
+asm(".section .rodata\n"
+    "graft_op_catalogue:\n"
+    ".incbin \"" GRAFT_OP_CATALOGUE
+    "\"\n"
+    "graft_op_catalogue_end:\n"
+    ".previous");
+extern "C" __attribute__((visibility("hidden"))) const char graft_op_catalogue[], graft_op_catalogue_end[];
+
+namespace graft {
+namespace {
+
+using Type = Value::Type;
+
+AttrDef ToAttrDef(const tf::OpDef::AttrDef& proto, Arena& arena) {
+  static constexpr std::pair<std::string_view, Type> kTypes[] = {
+      {"bool", Type::kBool},  {"int", Type::kInt},     {"float", Type::kFloat},     {"string", Type::kString},
+      {"type", Type::kDType}, {"shape", Type::kShape}, {"tensor", Type::kConstant}, {"func", Type::kFunc}};
+  AttrDef attr{.name = arena.Copy(proto.name())};
+  std::string_view type_name = proto.type();
+  attr.is_list = absl::ConsumePrefix(&type_name, "list(") && absl::ConsumeSuffix(&type_name, ")");
+  for (const auto& [name, type] : kTypes) {
+    if (name == type_name) attr.type = type;
+  }
+  attr.default_value = FromProto(proto.default_value(), arena);
+  attr.allowed = FromProto(proto.allowed_values(), arena).items();
+  if (proto.has_minimum()) attr.minimum = proto.minimum();
+  return attr;
+}
+
+// Returns null if an argument names an attr that is missing or of the wrong type, or has no type.
+OpSchema* ToSchema(const tf::OpDef& proto, Arena& arena) {
+  const std::span<AttrDef> attrs = arena.Allocate<AttrDef>(proto.attr_size());
+  for (int i = 0; i < proto.attr_size(); ++i) std::construct_at(&attrs[i], ToAttrDef(proto.attr(i), arena));
+  OpSchema schema{
+      .name = arena.Copy(proto.name()), .attrs = attrs, .facts = FactsOfOp(proto.name(), proto.is_stateful())};
+
+  bool valid = !schema.name.empty();
+  const auto convert = [&](const google::protobuf::RepeatedPtrField<tf::OpDef::ArgDef>& args, bool are_inputs) {
+    const auto find = [&](std::string_view name, Type type, bool is_list) {
+      if (name.empty()) return -1;
+      const int index = schema.FindAttr(name);
+      valid = valid && index >= 0 && attrs[index].type == type && attrs[index].is_list == is_list;
+      if (valid && are_inputs) attrs[index].is_inferred = true;
+      return index;
+    };
+    const std::span<ArgDef> converted = arena.Allocate<ArgDef>(args.size());
+    for (int i = 0; i < args.size(); ++i) {
+      const ArgDef arg{.name = arena.Copy(args[i].name()),
+                       .type = static_cast<DType>(args[i].type()),
+                       .type_attr = find(args[i].type_attr(), Type::kDType, false),
+                       .number_attr = find(args[i].number_attr(), Type::kInt, false),
+                       .type_list_attr = find(args[i].type_list_attr(), Type::kDType, true),
+                       .is_ref = args[i].is_ref()};
+      valid = valid && (arg.type != DType::kInvalid || arg.type_attr >= 0 || arg.type_list_attr >= 0);
+      if (arg.is_ref) schema.facts |= are_inputs ? fact::kRefInput | fact::kEffects : fact::kRefOutput;
+      converted[i] = arg;
+    }
+    return converted;
+  };
+  schema.inputs = convert(proto.input_arg(), true);
+  schema.outputs = convert(proto.output_arg(), false);
+  return valid ? arena.New(schema) : nullptr;
+}
+
+// The embedded OpList, which is sorted by name. Shared by all tables and threads.
+class Catalogue {
+ public:
+  static Catalogue& Get() {
+    static auto* const catalogue = new Catalogue();
+    return *catalogue;
+  }
+
+  std::optional<OpId> Find(std::string_view name) const {
+    const Entry* entry = std::ranges::lower_bound(entries_, name, {}, &Entry::name);
+    if (entry == std::end(entries_) || entry->name != name) return std::nullopt;
+    return static_cast<OpId>(entry - entries_);
+  }
+
+  std::string_view name(OpId op) const { return entries_[op].name; }
+  std::string_view definition(OpId op) const { return entries_[op].serialized; }
+
+  const OpSchema* schema(OpId op) {
+    Entry& entry = entries_[op];
+    if (const OpSchema* decoded = entry.schema.load(std::memory_order_acquire)) return decoded;
+    const std::scoped_lock lock(mutex_);
+    tf::OpDef proto;
+    if (entry.schema == nullptr && proto.ParseFromString(entry.serialized)) entry.schema = ToSchema(proto, arena_);
+    return entry.schema;
+  }
+
+ private:
+  struct Entry {
+    std::string_view name;
+    std::string_view serialized;
+    std::atomic<const OpSchema*> schema;
+  };
+
+  // Reads the length-delimited field at the front of `bytes`, and removes it.
+  static std::string_view TakeField(std::string_view& bytes) {
+    google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                              static_cast<int>(bytes.size()));
+    uint32_t length = 0;
+    (void)(in.ReadTag() != 0 && in.ReadVarint32(&length));
+    const std::string_view field = bytes.substr(in.CurrentPosition(), length);
+    bytes.remove_prefix(in.CurrentPosition() + length);
+    return field;
+  }
+
+  Catalogue() {
+    std::string_view list(graft_op_catalogue, graft_op_catalogue_end);
+    for (Entry& entry : entries_) {
+      std::string_view op_def = entry.serialized = TakeField(list);
+      entry.name = TakeField(op_def);
+    }
+  }
+
+  Entry entries_[op::kCatalogueSize];
+  std::mutex mutex_;
+  Arena arena_;
+};
+
+}  // namespace
+
+struct OpTable::Added {
+  struct Entry {
+    std::string_view name;
+    const OpSchema* schema = nullptr;
+    std::string_view definition;
+  };
+
+  void Define(OpId op, const OpSchema* schema, std::string_view definition = {}) {
+    if (op < op::kCatalogueSize) return;
+    Entry& entry = entries[op - op::kCatalogueSize];
+    if (entry.schema == nullptr) entry = {entry.name, schema, arena.Copy(definition)};
+  }
+
+  Arena arena;
+  std::vector<Entry> entries;
+  absl::flat_hash_map<std::string_view, OpId> ids;  // Also of the catalogue's ops, once interned.
+};
+
+OpTable::OpTable() : added_(std::make_unique<Added>()) {}
+OpTable::~OpTable() = default;
+
+OpId OpTable::Intern(std::string_view name) {
+  if (const auto known = added_->ids.find(name); known != added_->ids.end()) return known->second;
+  const OpId op = Catalogue::Get().Find(name).value_or(size());
+  if (op == size()) added_->entries.push_back({added_->arena.Copy(name)});
+  added_->ids.emplace(this->name(op), op);
+  return op;
+}
+
+std::optional<OpId> OpTable::Find(std::string_view name) const {
+  const auto known = added_->ids.find(name);
+  return known != added_->ids.end() ? known->second : Catalogue::Get().Find(name);
+}
+
+OpId OpTable::size() const { return op::kCatalogueSize + added_->entries.size(); }
+
+std::string_view OpTable::name(OpId op) const {
+  return op < op::kCatalogueSize ? Catalogue::Get().name(op) : added_->entries[op - op::kCatalogueSize].name;
+}
+
+const OpSchema* OpTable::schema(OpId op) const {
+  return op < op::kCatalogueSize ? Catalogue::Get().schema(op) : added_->entries[op - op::kCatalogueSize].schema;
+}
+
+std::string_view OpTable::definition(OpId op) const {
+  return op < op::kCatalogueSize ? Catalogue::Get().definition(op)
+                                 : added_->entries[op - op::kCatalogueSize].definition;
+}
+
+bool OpTable::AddOpList(std::string_view serialized) {
+  tf::OpList list;
+  if (!list.ParseFromString(serialized)) return false;
+  for (const tf::OpDef& proto : list.op()) {
+    const OpSchema* schema = ToSchema(proto, added_->arena);
+    if (schema == nullptr) return false;
+    added_->Define(Intern(schema->name), schema, proto.SerializeAsString());
+  }
+  return true;
+}
+
+bool OpTable::AddFunction(std::string_view serialized_op_def) {
+  tf::OpDef proto;
+  OpSchema* schema = proto.ParseFromString(serialized_op_def) ? ToSchema(proto, added_->arena) : nullptr;
+  if (schema == nullptr) return false;
+  // Its body decides whether it has effects.
+  if ((schema->facts & fact::kRefInput) == 0) schema->facts &= ~OpFacts{fact::kEffects};
+  schema->facts |= fact::kCallsFunction | fact::kEffectsOfCallee;
+  added_->Define(Intern(schema->name), schema);
+  return true;
+}
+
+}  // namespace graft
