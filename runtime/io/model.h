@@ -11,22 +11,18 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "runtime/graph/module.h"
+#include "runtime/io/format.h"
+#include "runtime/io/roots.h"
 
 namespace graft {
 
-enum class Container : uint8_t { kGraphDef, kMetaGraphDef, kSavedModel };
-enum class Encoding : uint8_t { kBinary, kText };
+struct MetaGraph;
 
 struct ReadOptions {
   // Serialized OpLists of custom ops, which every module gets before its nodes.
   std::vector<std::string> op_lists;
   // Lists an invalid graph's faults in Model::faults instead of failing. Such a model is for looking at only.
   bool tolerate_faults = false;
-};
-
-struct Roots {
-  // Without fetches, how many nodes are kept only because nothing consumes them.
-  int64_t num_unconsumed = 0;
 };
 
 // Every error is a whole message for the user, which starts with the file's name.
@@ -46,15 +42,16 @@ class Model {
   bool gzipped() const;
   // One for each MetaGraphDef, or the one of a GraphDef. Never empty, and they stay where they are if the model moves.
   std::span<Module* const> modules() const;
-  // The serialized MetaGraphDef that modules()[index] was read from. Empty for a GraphDef.
-  std::string_view meta_graph(size_t index) const;
+  // What surrounds modules()[index]. Null for a GraphDef.
+  const MetaGraph* meta_graph(size_t index) const;
   std::span<const std::string> faults() const;
 
   // Flags all that the outside can reach, and makes each fed tensor a Placeholder. Call it once, before any pass; the
   // prune pass then removes the rest. A name is a node's or a tensor's, as in "split:1".
-  absl::StatusOr<Roots> MarkRoots(std::span<const std::string> fetches = {}, std::span<const std::string> feeds = {});
+  absl::StatusOr<Roots> MarkRoots(std::span<const std::string> fetches = {}, std::span<const std::string> feeds = {},
+                                  const ShapeOracle& shape_of = nullptr);
 
-  // Writes all or nothing. A name that ends in .pbtxt means text, in .pb or .meta binary, and a further .gz compresses;
+  // Writes all or nothing. A name that ends in .pbtxt means text, in .pb binary, and a further .gz compresses;
   // any other name keeps the input's encoding. A SavedModel's folder is written as a folder.
   absl::Status Write(const std::string& path) const;
   absl::StatusOr<std::string> Serialize(Encoding encoding) const;

@@ -1,6 +1,7 @@
 // Writes a file so that it appears whole or not at all.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,11 +10,20 @@
 
 namespace graft {
 
+enum class Durability : uint8_t {
+  kCached,  // Safe from a kill or a full disk.
+  kOnDisk,  // Also from a power cut. Slow, and meant for a file that replaces the only copy of its input.
+};
+
 // The file's contents are `pieces`, end to end. They may point into a mapping of the file that is replaced.
-absl::Status WriteFile(const std::string& path, std::span<const std::string_view> pieces);
+absl::Status WriteFile(const std::string& path, std::span<const std::string_view> pieces,
+                       Durability durability = Durability::kCached);
 
 inline absl::Status WriteFile(const std::string& path, std::string_view contents) {
   return WriteFile(path, std::span(&contents, 1));
 }
+
+// A hidden name that nothing else uses.
+std::string TemporaryName();
 
 }  // namespace graft

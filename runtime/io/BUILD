@@ -1,0 +1,240 @@
+cc_library(
+    name = "wire",
+    srcs = ["wire.cc"],
+    hdrs = [
+        "tags.h",
+        "wire.h",
+    ],
+    visibility = ["//visibility:public"],
+    deps = ["//schema:arena"],
+)
+
+cc_library(
+    name = "rope",
+    srcs = ["rope.cc"],
+    hdrs = ["rope.h"],
+    deps = [
+        ":wire",
+        "//schema:arena",
+    ],
+)
+
+cc_library(
+    name = "format",
+    hdrs = ["format.h"],
+)
+
+cc_library(
+    name = "fault",
+    srcs = ["fault.cc"],
+    hdrs = ["fault.h"],
+    deps = ["@conda//:abseil"],
+)
+
+cc_library(
+    name = "tensor_name",
+    hdrs = ["tensor_name.h"],
+    visibility = ["//visibility:public"],
+    deps = ["//runtime/graph"],
+)
+
+cc_library(
+    name = "system_call",
+    hdrs = ["system_call.h"],
+    deps = ["@conda//:abseil"],
+)
+
+cc_library(
+    name = "input_file",
+    srcs = ["input_file.cc"],
+    hdrs = ["input_file.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":system_call",
+        ":wire",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
+    name = "output_file",
+    srcs = ["output_file.cc"],
+    hdrs = ["output_file.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":system_call",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
+    name = "gzip",
+    srcs = ["gzip.cc"],
+    hdrs = ["gzip.h"],
+    deps = [
+        ":wire",
+        "@conda//:abseil",
+        "@conda//:protobuf",
+        "@conda//:zlib",
+    ],
+)
+
+cc_library(
+    name = "text_format",
+    srcs = ["text_format.cc"],
+    hdrs = ["text_format.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":format",
+        ":wire",
+        "//schema:model_proto",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
+
+cc_library(
+    name = "identify",
+    srcs = ["identify.cc"],
+    hdrs = ["identify.h"],
+    deps = [
+        ":format",
+        ":text_format",
+        ":wire",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
+    name = "graph_reader",
+    srcs = [
+        "body_reader.cc",
+        "body_reader.h",
+        "graph_reader.cc",
+        "node_reader.cc",
+        "node_reader.h",
+    ],
+    hdrs = ["graph_reader.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":fault",
+        ":tensor_name",
+        ":wire",
+        "//runtime/graph",
+        "//schema:attr_codec",
+        "//schema:graph_proto",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
+
+cc_library(
+    name = "graph_writer",
+    srcs = [
+        "body_writer.cc",
+        "body_writer.h",
+        "graph_writer.cc",
+    ],
+    hdrs = ["graph_writer.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":rope",
+        ":wire",
+        "//runtime/graph",
+        "//schema:attr_codec",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
+    name = "graph_text",
+    srcs = ["graph_text.cc"],
+    hdrs = ["graph_text.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":graph_reader",
+        ":graph_writer",
+        ":text_format",
+        "//runtime/graph",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
+    name = "meta_graph",
+    srcs = [
+        "meta_graph_reader.cc",
+        "meta_graph_writer.cc",
+    ],
+    hdrs = ["meta_graph.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":fault",
+        ":graph_writer",
+        ":identify",
+        ":rope",
+        ":wire",
+        "//runtime/graph",
+        "//schema:model_proto",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
+    name = "roots",
+    srcs = ["roots.cc"],
+    hdrs = ["roots.h"],
+    deps = [
+        ":fault",
+        ":meta_graph",
+        ":tensor_name",
+        "//runtime/graph",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
+
+cc_library(
+    name = "saved_model_folder",
+    srcs = ["saved_model_folder.cc"],
+    hdrs = ["saved_model_folder.h"],
+    deps = [
+        ":fault",
+        ":format",
+        ":output_file",
+        ":system_call",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
+
+cc_library(
+    name = "model",
+    srcs = [
+        "model.cc",
+        "model_parts.h",
+        "model_reading.cc",
+        "model_writing.cc",
+    ],
+    hdrs = ["model.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":format",
+        ":graph_reader",
+        ":graph_writer",
+        ":gzip",
+        ":identify",
+        ":input_file",
+        ":meta_graph",
+        ":output_file",
+        ":roots",
+        ":saved_model_folder",
+        ":tensor_name",
+        ":text_format",
+        ":wire",
+        "//runtime/graph",
+        "//schema/spelling",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)

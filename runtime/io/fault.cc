@@ -1,0 +1,14 @@
+#include "runtime/io/fault.h"
+
+#include "absl/strings/escaping.h"
+
+namespace graft {
+
+std::string Printable(std::string_view text) {
+  constexpr size_t kMaxSize = 400;
+  return absl::Utf8SafeCHexEscape(text.substr(0, kMaxSize)) + (text.size() > kMaxSize ? "..." : "");
+}
+
+std::string Quote(std::string_view name) { return "'" + Printable(name) + "'"; }
+
+}  // namespace graft

@@ -1,0 +1,79 @@
+#include "runtime/io/model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "fmt/format.h"
+#include "runtime/io/model_parts.h"
+#include "runtime/io/tensor_name.h"
+#include "schema/spelling/spelling.h"
+
+namespace graft {
+namespace {
+
+std::string SuggestNode(std::span<Module* const> modules, std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Module* module : modules) {
+    for (NodeId node = 0; node < module->graph().id_limit(); ++node) names.push_back(module->graph().name(node));
+  }
+  return DidYouMean(name, names);
+}
+
+// Adds the tensor to `list` of each module that has it. Returns what is wrong, or nothing.
+std::string Resolve(std::span<Module* const> modules, std::string_view spelling, std::vector<Tensor> Cut::* list,
+                    std::vector<Cut>& cuts) {
+  const TensorName name = ParseTensorName(spelling);
+  bool found = false;
+  for (size_t i = 0; i < modules.size(); ++i) {
+    const Graph& graph = modules[i]->graph();
+    const Tensor tensor{graph.Find(name.node), name.port};
+    if (tensor.node == kNoNode) continue;
+    found = true;
+    const Kind& kind = graph.kind(tensor.node);
+    const bool has_port = name.port >= 0 && name.port < (kind.regular ? kind.num_outputs : kFirstSpelledPort);
+    const bool is_run = list == &Cut::fetches && spelling.ends_with(name.node);
+    if (!has_port && !is_run) {
+      return fmt::format("{} has no such output; it has {}", Quote(name.node), kind.num_outputs);
+    }
+    std::vector<Tensor>& tensors = cuts[i].*list;
+    if (list == &Cut::fetches || std::ranges::find(tensors, tensor) == tensors.end()) tensors.push_back(tensor);
+  }
+  return found ? "" : fmt::format("no node is called {}{}", Quote(name.node), SuggestNode(modules, name.node));
+}
+
+}  // namespace
+
+Model::Model(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Model::Model(Model&& other) noexcept = default;
+Model& Model::operator=(Model&& other) noexcept = default;
+Model::~Model() = default;
+
+Container Model::container() const { return parts_->format.container; }
+Encoding Model::encoding() const { return parts_->format.encoding; }
+bool Model::gzipped() const { return parts_->gzipped; }
+std::span<Module* const> Model::modules() const { return parts_->modules; }
+std::span<const std::string> Model::faults() const { return parts_->faults; }
+
+const MetaGraph* Model::meta_graph(size_t index) const {
+  return parts_->meta_graphs.empty() ? nullptr : &parts_->meta_graphs[index];
+}
+
+absl::StatusOr<Roots> Model::MarkRoots(std::span<const std::string> fetches, std::span<const std::string> feeds,
+                                       const ShapeOracle& shape_of) {
+  std::vector<Cut> cuts(modules().size(), {.has_fetches = !fetches.empty()});
+  for (const auto& [verb, names, list] :
+       {std::tuple("fetch", fetches, &Cut::fetches), std::tuple("feed", feeds, &Cut::feeds)}) {
+    for (const std::string& name : names) {
+      const std::string problem = Resolve(modules(), name, list, cuts);
+      if (!problem.empty()) return parts_->Error(fmt::format("cannot {} {}: {}", verb, Quote(name), problem));
+    }
+  }
+  Roots roots;
+  for (size_t i = 0; i < cuts.size(); ++i) {
+    const absl::Status marked = graft::MarkRoots(*modules()[i], meta_graph(i), cuts[i], shape_of, roots);
+    if (!marked.ok()) return parts_->Error(marked.message());
+  }
+  return roots;
+}
+
+}  // namespace graft

@@ -1,0 +1,45 @@
+// The inside of a Model, which its reading, cutting and writing share.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "runtime/io/identify.h"
+#include "runtime/io/input_file.h"
+#include "runtime/io/meta_graph.h"
+#include "runtime/io/model.h"
+
+namespace graft {
+
+struct Model::Parts {
+  absl::Status Load(std::string_view bytes, const ReadOptions& options);
+  void ReadContainer(Faults& found, const ReadOptions& options);
+  std::string Describe(const Fault& fault) const;
+  void Serialize(Rope& out) const;
+  absl::Status Error(std::string_view message) const {
+    return absl::InvalidArgumentError(absl::StrCat(name, ": ", message));
+  }
+
+  std::string name;  // Of the file, even if the user named its folder.
+  bool from_folder = false;
+  Format format;
+  bool gzipped = false;
+
+  // Each of these, where there is one, is made from the one before.
+  std::unique_ptr<InputFile> file;
+  std::string unzipped;
+  std::string_view text;
+  std::string converted;
+  std::string_view binary;
+
+  Arena arena;
+  std::vector<MetaGraph> meta_graphs;  // One for each module, or none.
+  std::vector<std::unique_ptr<Module>> owned_modules;
+  std::vector<Module*> modules;
+  std::vector<std::string> faults;
+};
+
+}  // namespace graft

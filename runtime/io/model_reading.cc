@@ -1,0 +1,128 @@
+#include <filesystem>
+#include <utility>
+
+#include "fmt/format.h"
+#include "runtime/io/graph_reader.h"
+#include "runtime/io/gzip.h"
+#include "runtime/io/model_parts.h"
+#include "runtime/io/saved_model_folder.h"
+#include "runtime/io/tags.h"
+#include "runtime/io/text_format.h"
+#include "runtime/io/wire.h"
+
+namespace graft {
+
+absl::StatusOr<Model> Model::Read(const std::string& path, const ReadOptions& options) {
+  auto parts = std::make_unique<Parts>();
+  std::error_code ignored;
+  parts->from_folder = std::filesystem::is_directory(path, ignored);
+  const absl::StatusOr<std::string> name = parts->from_folder ? FindSavedModel(path) : path;
+  if (!name.ok()) return name.status();
+  absl::StatusOr<std::unique_ptr<InputFile>> file = InputFile::Open(*name);
+  if (!file.ok()) return file.status();
+  parts->name = *name;
+  parts->file = *std::move(file);
+  if (absl::Status loaded = parts->Load(parts->file->bytes(), options); !loaded.ok()) return loaded;
+  if (parts->from_folder && parts->format.container != Container::kSavedModel) {
+    return parts->Error(fmt::format("this is a {} under a SavedModel's name; give Graft the file, not its folder",
+                                    NameOf(parts->format.container)));
+  }
+  return Model(std::move(parts));
+}
+
+absl::StatusOr<Model> Model::Parse(std::string_view bytes, std::string_view name, const ReadOptions& options) {
+  auto parts = std::make_unique<Parts>();
+  parts->name = name;
+  if (absl::Status loaded = parts->Load(bytes, options); !loaded.ok()) return loaded;
+  return Model(std::move(parts));
+}
+
+absl::Status Model::Parts::Load(std::string_view bytes, const ReadOptions& options) {
+  gzipped = IsGzip(bytes) && bytes.size() <= wire::kMaxMessageBytes;
+  if (gzipped) {
+    absl::StatusOr<std::string> expanded = Gunzip(bytes);
+    if (!expanded.ok()) return Error(expanded.status().message());
+    bytes = unzipped = *std::move(expanded);
+  }
+  const absl::StatusOr<Format> identified = Identify(bytes, name);
+  if (!identified.ok()) return Error(identified.status().message());
+  format = *identified;
+
+  binary = bytes;
+  if (format.encoding == Encoding::kText) {
+    absl::StatusOr<std::string> parsed = TextToBinary(bytes, NameOf(format.container));
+    if (!parsed.ok()) return absl::InvalidArgumentError(absl::StrCat(name, ":", parsed.status().message()));
+    if (parsed->empty()) return Error("the file is empty, but for blank lines and comments");
+    text = bytes;
+    binary = converted = *std::move(parsed);
+  }
+
+  Faults found;
+  ReadContainer(found, options);
+  if (found.malformed() || (!found.list().empty() && !options.tolerate_faults)) {
+    return absl::InvalidArgumentError(Describe(found.list().front()));
+  }
+  for (const Fault& fault : found.list()) faults.push_back(fault.message);
+  return modules.empty() ? Error("this SavedModel holds no graph") : absl::OkStatus();
+}
+
+void Model::Parts::ReadContainer(Faults& found, const ReadOptions& options) {
+  const auto read_graph = [&](std::string_view graph_def) {
+    Module& module = *owned_modules.emplace_back(std::make_unique<Module>());
+    modules.push_back(&module);
+    for (const std::string& ops : options.op_lists) {
+      if (!module.ops().AddOpList(ops)) found.Malformed({}, "the list of custom ops is malformed");
+    }
+    ReadGraph(graph_def, module, found);
+  };
+  const auto read_meta_graph = [&](std::string_view serialized) {
+    if (std::optional<MetaGraph> meta = ReadMetaGraph(serialized, arena, found)) {
+      read_graph(meta_graphs.emplace_back(*std::move(meta)).graph_def);
+    }
+  };
+
+  if (format.container == Container::kGraphDef) {
+    read_graph(binary);
+  } else if (format.container == Container::kMetaGraphDef) {
+    read_meta_graph(binary);
+  } else {
+    wire::Reader reader(binary);
+    for (wire::Field field; !found.malformed() && reader.Next(field);) {
+      if (field.tag == tag::saved_model::kMetaGraphs) read_meta_graph(field.bytes);
+    }
+    if (!found.malformed() && !reader.rest().empty()) found.Malformed(reader.rest());
+  }
+}
+
+std::string Model::Parts::Describe(const Fault& fault) const {
+  const char* const start = fault.place.data();
+  if (std::less()(start, binary.data()) || std::greater()(start, binary.data() + binary.size())) {
+    return absl::StrCat(name, ": ", fault.message);
+  }
+  if (format.encoding == Encoding::kText) {
+    return absl::StrCat(name, ":", LocateInText(text, NameOf(format.container), binary, fault.place), ": ",
+                        fault.message);
+  }
+  wire::Reader reader(binary);
+  wire::Field field;
+  while (reader.Next(field)) {
+  }
+  if (reader.rest().data() == start && reader.cut_short()) {
+    return fmt::format("{}: this {} is truncated: the field at byte {} runs past its end at byte {}", name,
+                       NameOf(format.container), start - binary.data(), binary.size());
+  }
+  return fmt::format("{}: byte {}: {}", name, start - binary.data(), fault.message);
+}
+
+absl::StatusOr<std::string> ReadOpList(const std::string& path) {
+  const absl::StatusOr<std::unique_ptr<InputFile>> file = InputFile::Open(path);
+  if (!file.ok()) return file.status();
+  const std::string_view bytes = (*file)->bytes();
+  absl::StatusOr<std::string> ops = IsText(bytes) ? TextToBinary(bytes, "OpList") : std::string(bytes);
+  if (!ops.ok()) return absl::InvalidArgumentError(absl::StrCat(path, ":", ops.status().message()));
+  if (!OpTable().AddOpList(*ops))
+    return absl::InvalidArgumentError(path + ": this is not a valid list of ops (an OpList)");
+  return ops;
+}
+
+}  // namespace graft

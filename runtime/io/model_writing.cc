@@ -1,0 +1,115 @@
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "runtime/io/graph_writer.h"
+#include "runtime/io/gzip.h"
+#include "runtime/io/model_parts.h"
+#include "runtime/io/output_file.h"
+#include "runtime/io/saved_model_folder.h"
+#include "runtime/io/tags.h"
+#include "runtime/io/text_format.h"
+#include "runtime/io/wire.h"
+
+namespace graft {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What an output's name asks for.
+struct Request {
+  std::optional<Encoding> encoding;
+  bool gzip = false;
+};
+
+Request RequestOf(std::string_view path) {
+  const std::string lowered = absl::AsciiStrToLower(path);
+  std::string_view name = absl::StripSuffix(lowered, "/");
+  Request request{.gzip = absl::ConsumeSuffix(&name, ".gz")};
+  if (name.ends_with(".pbtxt")) request.encoding = Encoding::kText;
+  if (name.ends_with(".pb")) request.encoding = Encoding::kBinary;
+  return request;
+}
+
+absl::Status CheckSize(const Rope& binary) {
+  if (binary.size() <= wire::kMaxMessageBytes) return absl::OkStatus();
+  return absl::OutOfRangeError("the result is larger than Protobuf's limit of 2 GiB");
+}
+
+absl::StatusOr<std::string> ToText(const Rope& binary, Container container) {
+  if (binary.pieces().size() == 1) return BinaryToText(binary.pieces()[0], NameOf(container));
+  return BinaryToText(binary.Flatten(), NameOf(container));
+}
+
+}  // namespace
+
+void Model::Parts::Serialize(Rope& out) const {
+  if (format.container == Container::kGraphDef) {
+    WriteGraph(*modules[0], out);
+  } else if (format.container == Container::kMetaGraphDef) {
+    WriteMetaGraph(binary, *modules[0], out);
+  } else {
+    auto next = modules.begin();
+    for (const wire::Field& field : wire::Fields(binary)) {
+      const Module* module = field.tag == tag::saved_model::kMetaGraphs ? *next++ : nullptr;
+      if (module == nullptr || !IsEdited(*module)) {
+        out.Append(field.whole);
+        continue;
+      }
+      const Rope::OpenField open = out.Open(field.tag);
+      WriteMetaGraph(field.bytes, *module, out);
+      out.Close(open);
+    }
+  }
+}
+
+absl::StatusOr<std::string> Model::Serialize(Encoding encoding) const {
+  Rope binary;
+  parts_->Serialize(binary);
+  if (const absl::Status fits = CheckSize(binary); !fits.ok()) return parts_->Error(fits.message());
+  if (encoding == Encoding::kBinary) return binary.Flatten();
+  absl::StatusOr<std::string> text = ToText(binary, container());
+  return text.ok() ? std::move(text) : parts_->Error(text.status().message());
+}
+
+absl::Status Model::Write(const std::string& path) const {
+  const auto fail = [&](const absl::Status& cause) {
+    return absl::Status(cause.code(), absl::StrCat(path, ": cannot write: ", cause.message()));
+  };
+  const Request request = RequestOf(path);
+  const Encoding chosen = request.encoding.value_or(encoding());
+  Rope binary;
+  parts_->Serialize(binary);
+  if (const absl::Status fits = CheckSize(binary); !fits.ok()) return fail(fits);
+
+  std::span<const std::string_view> contents = binary.pieces();
+  absl::StatusOr<std::string> encoded;
+  std::string_view whole;
+  if (chosen == Encoding::kText) {
+    encoded = ToText(binary, container());
+    if (!encoded.ok()) return fail(encoded.status());
+    contents = std::span(&(whole = *encoded), 1);
+  }
+
+  std::error_code ignored;
+  const bool changed = chosen == Encoding::kText || encoding() == Encoding::kText || gzipped() ||
+                       std::ranges::any_of(modules(), [](const Module* module) { return IsEdited(*module); });
+  const bool replaces_input = parts_->file != nullptr && fs::equivalent(path, parts_->name, ignored);
+  const bool names_file = request.encoding || request.gzip || replaces_input || fs::is_other(fs::status(path, ignored));
+  if (container() == Container::kSavedModel && parts_->file != nullptr && (parts_->from_folder || !names_file)) {
+    const fs::path folder = IsSavedModelFileName(path) ? fs::absolute(path, ignored).parent_path() : fs::path(path);
+    return WriteSavedModel(folder, {parts_->name, !parts_->from_folder, chosen, contents, changed});
+  }
+
+  if (request.gzip || (gzipped() && replaces_input && !request.encoding)) {
+    encoded = Gzip(contents);
+    contents = std::span(&(whole = *encoded), 1);
+  }
+  const absl::Status written = WriteFile(path, contents, replaces_input ? Durability::kOnDisk : Durability::kCached);
+  const bool stale = container() == Container::kSavedModel && (changed || !replaces_input);
+  return written.ok() && stale ? RemoveFingerprintOf(path) : written;
+}
+
+}  // namespace graft

@@ -1,0 +1,87 @@
+#include "runtime/io/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include <climits>
+#include <filesystem>
+#include <random>
+#include <vector>
+
+#include "runtime/io/system_call.h"
+
+namespace graft {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool WriteAll(int descriptor, std::span<const std::string_view> pieces) {
+  std::vector<iovec> batch;
+  size_t done = 0;  // Of the first piece.
+  while (!pieces.empty()) {
+    batch.clear();
+    for (const std::string_view piece : pieces.first(std::min<size_t>(pieces.size(), IOV_MAX))) {
+      const std::string_view rest = piece.substr(batch.empty() ? done : 0);
+      batch.push_back({const_cast<char*>(rest.data()), rest.size()});
+    }
+    const ssize_t written = TEMP_FAILURE_RETRY(writev(descriptor, batch.data(), static_cast<int>(batch.size())));
+    if (written < 0) return false;
+    for (done += written; !pieces.empty() && done >= pieces.front().size(); pieces = pieces.subspan(1)) {
+      done -= pieces.front().size();
+    }
+  }
+  return true;
+}
+
+// Writes beside `target`, and then takes its place. Where the file system allows, the file has no name until it is
+// complete, so that not even a kill leaves anything behind.
+bool Replace(const fs::path& target, const fs::path& temporary, const struct stat* old,
+             std::span<const std::string_view> pieces, Durability durability) {
+  const mode_t mode = old == nullptr ? 0666 : old->st_mode & 0777;
+  Descriptor file(open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  const std::string unnamed = absl::StrCat("/proc/self/fd/", file.get());
+  const bool is_unnamed = file.is_open() && access(unnamed.c_str(), F_OK) == 0;
+  if (!is_unnamed) file.Reset(open(temporary.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
+  if (!file.is_open()) return false;
+  if (old != nullptr) {
+    // Either may be beyond this user or file system, and the file is then no less private than the old one.
+    std::ignore = fchown(file.get(), old->st_uid, old->st_gid);
+    std::ignore = fchmod(file.get(), mode);
+  }
+  return WriteAll(file.get(), pieces) && (durability == Durability::kCached || fsync(file.get()) == 0) &&
+         (!is_unnamed || linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) &&
+         file.Reset(-1) && rename(temporary.c_str(), target.c_str()) == 0;
+}
+
+}  // namespace
+
+std::string TemporaryName() {
+  std::random_device random;
+  return absl::StrCat(".graft-", absl::Hex(random()), absl::Hex(random()), ".tmp");
+}
+
+absl::Status WriteFile(const std::string& path, std::span<const std::string_view> pieces, Durability durability) {
+  struct stat old = {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    // A pipe or a device has no contents to keep, and a folder fails to open.
+    Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    const bool written = stream.is_open() && WriteAll(stream.get(), pieces) && stream.Reset(-1);
+    return written ? absl::OkStatus() : FileError(path, "write");
+  }
+  // Renaming would ignore a file's write protection.
+  if (exists && access(path.c_str(), W_OK) != 0) return FileError(path, "write");
+
+  std::error_code error;
+  fs::path target = fs::absolute(path, error);
+  if (!error) target = fs::weakly_canonical(target, error);
+  if (error) return FileError(path, "write", error);
+  const fs::path temporary = target.parent_path() / TemporaryName();
+  if (Replace(target, temporary, exists ? &old : nullptr, pieces, durability)) return absl::OkStatus();
+  const absl::Status failure = FileError(path, "write");
+  unlink(temporary.c_str());
+  return failure;
+}
+
+}  // namespace graft

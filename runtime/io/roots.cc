@@ -1,0 +1,197 @@
+#include "runtime/io/roots.h"
+
+#include <algorithm>
+
+#include "fmt/format.h"
+#include "runtime/io/fault.h"
+#include "runtime/io/meta_graph.h"
+#include "runtime/io/tensor_name.h"
+
+namespace graft {
+namespace {
+
+constexpr std::string_view kPlaceholder = "Placeholder";
+
+bool IsPlainPlaceholder(const Graph& graph, NodeId node) {
+  return graph.kind(node).Is(fact::kFeedable) && graph.num_inputs(node) == 0;
+}
+
+void KeepFunction(Module& module, std::string_view name) {
+  if (Function* function = module.FindFunction(name)) function->kept = true;
+}
+
+void MarkReferences(Module& module, const MetaGraph& meta) {
+  for (const std::string& name : meta.functions) KeepFunction(module, name);
+  for (const Reference& reference : meta.references) {
+    Function* function = module.FindFunction(reference.function);
+    Graph& graph = function == nullptr ? module.graph() : function->body;
+    const NodeId node = graph.Find(ParseTensorName(reference.name).node);
+    if (node == kNoNode) continue;
+    graph.SetFlags(node, reference.fixed && !IsPlainPlaceholder(graph, node) ? flag::kKept | flag::kFed : flag::kKept);
+  }
+}
+
+// Functions that are in use though no attr of type func names them.
+void MarkImplicitFunctions(Module& module) {
+  for (Function* function : module.functions()) {
+    // A file with no nodes is a library. And TensorFlow swaps a function for any that implements the same interface.
+    const auto implements = [](const NamedValue& attr) { return attr.name == "api_implements"; };
+    function->kept |= module.graph().num_nodes() == 0 || std::ranges::any_of(function->attrs, implements);
+  }
+  // A custom op may take a function's name as a string, as TRTEngineOp did.
+  for (size_t id = 0; id < module.kinds().size() && !module.functions().empty(); ++id) {
+    if (!module.kinds()[id].Is(fact::kOpaque)) continue;
+    for (const NamedValue& attr : module.kinds()[id].ListAttrs()) {
+      if (attr.value.is(Value::Type::kString)) KeepFunction(module, attr.value.text());
+    }
+  }
+}
+
+// The nodes that kept ones depend on, not looking behind the tensors in `stops`.
+std::vector<bool> Needed(const Graph& graph, std::span<const Tensor> stops) {
+  std::vector<bool> needed(graph.id_limit());
+  std::vector<bool> has_stop(graph.id_limit());
+  for (const Tensor stop : stops) has_stop[stop.node] = true;
+  std::vector<NodeId> pending;
+  for (NodeId node = graph.id_limit() - 1; node >= 0; --node) {
+    if (!graph.Has(node, flag::kKept) || needed[node]) continue;
+    needed[node] = true;
+    for (pending.push_back(node); !pending.empty();) {
+      const NodeId consumer = pending.back();
+      pending.pop_back();
+      for (const Tensor input : graph.all_inputs(consumer)) {
+        if (needed[input.node] || (has_stop[input.node] && std::ranges::find(stops, input) != stops.end())) continue;
+        needed[input.node] = true;
+        pending.push_back(input.node);
+      }
+    }
+  }
+  return needed;
+}
+
+// Replaces fed tensors by Placeholders.
+class Feeder {
+ public:
+  Feeder(Module& module, const Cut& cut, Roots& roots)
+      : module_(module), graph_(module.graph()), cut_(cut), roots_(roots) {}
+
+  // `owned` are the nodes that the model's own signatures, savers and collections depend on.
+  absl::Status Run(const std::vector<bool>& owned, const ShapeOracle& shape_of) {
+    const std::vector<bool> needed = Needed(graph_, cut_.feeds);
+    // Shapes are all asked for first, since a cut changes what is known below it.
+    std::vector<std::pair<Tensor, const Kind*>> replaced;
+    for (const Tensor tensor : cut_.feeds) {
+      if (IsPlainPlaceholder(graph_, tensor.node)) {
+        graph_.SetFlags(tensor.node, flag::kKept | flag::kFed);
+      } else if (!owned.empty() && owned[tensor.node]) {
+        Leave(tensor, "the model's signatures, savers or collections compute it");
+      } else if (IsAssignedTo(tensor, needed)) {
+        Leave(tensor, "a kept node needs it as a variable");
+      } else if (const DType type = TypeOf(tensor); type == DType::kInvalid) {
+        return absl::InvalidArgumentError(
+            fmt::format("cannot feed {}: the type of that output of {} is unknown; "
+                        "declare the op with --ops",
+                        Name(tensor), Printable(module_.ops().name(graph_.op(tensor.node)))));
+      } else {
+        const Value shape = shape_of ? shape_of(module_, tensor) : Value::UnrankedShape();
+        replaced.emplace_back(tensor, &module_.kinds().Make(module_.ops().Intern(kPlaceholder),
+                                                            {{"dtype", Value::Of(type)}, {"shape", shape}}));
+      }
+    }
+    // Later ports go first, since the node may then give its name to port 0.
+    std::ranges::stable_sort(replaced, std::greater(), [](const auto& feed) { return feed.first.port; });
+    for (const auto& [tensor, kind] : replaced) Replace(tensor, *kind, needed);
+    return absl::OkStatus();
+  }
+
+ private:
+  std::string Name(Tensor tensor) const { return Quote(fmt::format("{}:{}", graph_.name(tensor.node), tensor.port)); }
+
+  void Leave(Tensor tensor, std::string_view reason) {
+    graph_.SetFlags(tensor.node, flag::kKept | flag::kFed);
+    roots_.notes.push_back(fmt::format("{} can be fed, but is not a Placeholder: {}", Name(tensor), reason));
+  }
+
+  bool IsAssignedTo(Tensor tensor, const std::vector<bool>& needed) const {
+    if (!graph_.kind(tensor.node).Is(fact::kRefOutput)) return false;
+    for (const Use use : graph_.uses(tensor.node)) {
+      if (use.port == tensor.port && needed[use.consumer] && graph_.kind(use.consumer).Is(fact::kRefInput)) return true;
+    }
+    return false;
+  }
+
+  DType TypeOf(Tensor tensor) const {
+    DType type = graph_.kind(tensor.node).output_type(tensor.port);
+    for (const Use use : graph_.uses(tensor.node)) {
+      if (type == DType::kInvalid && use.port == tensor.port) type = graph_.kind(use.consumer).input_type(use.index);
+    }
+    return type;
+  }
+
+  bool OtherOutputIsNeeded(NodeId node, const std::vector<bool>& needed) const {
+    for (const Use use : graph_.uses(node)) {
+      if (use.port > 0 && needed[use.consumer]) return true;
+    }
+    return std::ranges::any_of(cut_.fetches, [&](Tensor fetch) { return fetch.node == node && fetch.port > 0; });
+  }
+
+  void Replace(Tensor tensor, const Kind& placeholder, const std::vector<bool>& needed) {
+    NodeId node = tensor.node;
+    if (tensor.port == 0 && !OtherOutputIsNeeded(node, needed)) {
+      graph_.SetInputs(node, {});
+      graph_.SetControls(node, {});
+      graph_.SetKind(node, placeholder);
+    } else {
+      node = graph_.AddNamed(fmt::format("{}_{}", graph_.name(node), tensor.port), placeholder, {});
+      graph_.SetDevice(node, graph_.device(tensor.node));
+      graph_.ReplaceUses(tensor, {node, 0});
+      roots_.notes.push_back(fmt::format("feed {} as the Placeholder {}", Name(tensor), Quote(graph_.name(node))));
+    }
+    graph_.SetFlags(node, flag::kKept | flag::kFed);
+  }
+
+  Module& module_;
+  Graph& graph_;
+  const Cut& cut_;
+  Roots& roots_;
+};
+
+}  // namespace
+
+absl::Status MarkRoots(Module& module, const MetaGraph* meta, const Cut& cut, const ShapeOracle& shape_of,
+                       Roots& roots) {
+  Graph& graph = module.graph();
+  MarkImplicitFunctions(module);
+  std::vector<bool> owned;
+  if (meta != nullptr) {
+    MarkReferences(module, *meta);
+    if (!cut.feeds.empty()) owned = Needed(graph, {});
+  }
+
+  for (const Tensor fetch : cut.fetches) graph.SetFlags(fetch.node, flag::kKept);
+  if (!cut.has_fetches && (meta == nullptr || !meta->has_object_graph)) {
+    for (NodeId node = 0; node < graph.id_limit(); ++node) {
+      if (graph.has_uses(node) || graph.Has(node, flag::kKept)) continue;
+      graph.SetFlags(node, flag::kKept);
+      ++roots.num_unconsumed;
+    }
+  }
+  if (!cut.feeds.empty()) {
+    if (absl::Status fed = Feeder(module, cut, roots).Run(owned, shape_of); !fed.ok()) return fed;
+  }
+
+  // Callers go on feeding a placeholder, and restoring a variable, even if a rewrite leaves it unused.
+  const bool is_cut = cut.has_fetches || !cut.feeds.empty();
+  const OpFacts always =
+      (is_cut ? OpFacts{0} : fact::kFeedable) | (is_cut && meta == nullptr ? OpFacts{0} : fact::kVariable);
+  const std::vector<bool> needed = is_cut ? Needed(graph, {}) : std::vector<bool>();
+  for (NodeId node = 0; node < graph.id_limit(); ++node) {
+    const Kind& kind = graph.kind(node);
+    if (kind.Is(always) || (is_cut && kind.Is(fact::kFeedable | fact::kVariable) && needed[node])) {
+      graph.SetFlags(node, flag::kKept);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace graft

@@ -1,0 +1,33 @@
+// The folder around a SavedModel's graph: its variables, assets and other files.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "runtime/io/format.h"
+
+namespace graft {
+
+// The path of the folder's saved_model.pb or saved_model.pbtxt. If it has neither, the error says what it does have.
+absl::StatusOr<std::string> FindSavedModel(const std::string& folder);
+
+bool IsSavedModelFileName(const std::string& path);
+
+struct SavedModelCopy {
+  std::string source;  // The path of the file that was read.
+  // The user named that file and not its folder, which may then hold much that is not the model's.
+  bool only_standard_files = false;
+  Encoding encoding = Encoding::kBinary;
+  std::span<const std::string_view> contents;
+  bool changed = false;  // So that the fingerprint is stale.
+};
+
+// Writes all or nothing. An existing `folder` is replaced only if all that it holds is a model's.
+absl::Status WriteSavedModel(const std::string& folder, const SavedModelCopy& copy);
+
+// Removes the fingerprint of the folder that `file` is the SavedModel of, if any.
+absl::Status RemoveFingerprintOf(const std::string& file);
+
+}  // namespace graft
