@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.harness import cache, tools
+from tools.workspace import ROOT, cache, environment
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ def _flags(prefix: Path, includes: list[Path], libraries: list[str]) -> Flags:
 
 
 def _grappler() -> Flags:
-    prefix = tools.environment("tensorflow")
+    prefix = environment("tensorflow")
     abseil = sorted(path.stem.removeprefix("lib") for path in prefix.glob("lib/libabsl_*.so"))
     includes = list(prefix.glob("lib/python3.??/site-packages/tensorflow/include"))
     return _flags(prefix, includes, ["tensorflow_cc", "tensorflow_framework", "protobuf", *abseil])
 
 
 def _mlir() -> Flags:
-    return _flags(tools.environment("mlir"), [], ["MLIR", "LLVM-21"])
+    return _flags(environment("mlir"), [], [":libMLIR.so.21.1", "LLVM-21"])
 
 
 # By source file, relative to the checkout.
@@ -48,12 +48,12 @@ def build(name: str) -> Path:
     """Returns the program made from bench/peers/NAME.cc, compiling it if its source or its flags have changed."""
     source = f"bench/peers/{name}.cc"
     flags = FLAGS[source]()
-    command = [str(tools.compiler()), *flags.compile, source, *flags.link]
-    digest = hashlib.sha256((tools.ROOT / source).read_bytes() + repr(command).encode()).hexdigest()[:12]
-    program = cache.folder("peers") / f"{name}-{digest}"
+    command = [str(environment("build") / "bin/x86_64-conda-linux-gnu-g++"), *flags.compile, source, *flags.link]
+    digest = hashlib.sha256((ROOT / source).read_bytes() + repr(command).encode()).hexdigest()[:12]
+    program = cache("bench/peers") / f"{name}-{digest}"
     if not program.exists():
         print(f"Compiling {source} (first use only)", file=sys.stderr)
         partial = program.with_suffix(f".{os.getpid()}")
-        subprocess.run([*command, "-o", partial], cwd=tools.ROOT, check=True)
+        subprocess.run([*command, "-o", partial], cwd=ROOT, check=True)
         partial.rename(program)
     return program

@@ -2,9 +2,9 @@
 channels: [conda-forge, nodefaults]
 dependencies:
   - buildifier=8
-  - clang-21=21
-  - clang-format=21
-  - clang-tools=21
+  - clang-22=22.1
+  - clang-format=22.1
+  - clang-tools=22.1
   - mypy=1
   - python=3.12
   - ruff=0.14

@@ -1,4 +1,4 @@
-"""The checkout, and the pinned tools that build Graft and its peers."""
+"""The checkout, its pinned tools and its cache, for the linters and the benchmarks."""
 
 import functools
 import os
@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 
 
 @functools.cache
@@ -15,8 +15,11 @@ def environment(name: str) -> Path:
     return Path(subprocess.check_output([ROOT / "tools/environment", name], text=True).strip())
 
 
-def compiler() -> Path:
-    return environment("build") / "bin/x86_64-conda-linux-gnu-g++"
+def cache(name: str) -> Path:
+    """Returns a folder for what is slow to make. It lies outside the checkout, beside the environments."""
+    path = environment("build").parents[1] / name
+    path.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def bazel(*arguments: str) -> str:
