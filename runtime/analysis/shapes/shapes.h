@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "runtime/analysis/op_shapes/tensor_info.h"
 #include "runtime/graph/module.h"
 #include "schema/value.h"
 
@@ -16,6 +17,12 @@ class Shapes {
 
   // A shape Value, possibly unranked, that lives as long as this object.
   Value ShapeOf(const Graph& graph, Tensor tensor);
+  // Says more: which unknown dimensions are equal, and the elements of a small integer tensor. Compare two tensors of
+  // one graph with SameShape and BroadcastsInto. It lives as long as this object.
+  const TensorInfo& InfoOf(const Graph& graph, Tensor tensor);
+
+  // What an output of a node would be like if it were added with these inputs.
+  const TensorInfo& Infer(const Kind& kind, Items<const TensorInfo*> inputs, int port = 0);
 
   // To be called when a node becomes another op.
   void Forget(const Graph& graph, NodeId node);
@@ -24,5 +31,8 @@ class Shapes {
   struct Cache;
   std::unique_ptr<Cache> cache_;
 };
+
+// Without ref-ness. Where a node leaves its type attr out, this goes by the inputs of that type. kInvalid if unknown.
+DType DTypeOf(const Graph& graph, Tensor tensor);
 
 }  // namespace graft

@@ -1,0 +1,43 @@
+package(default_visibility = ["//runtime/analysis:__subpackages__"])
+
+cc_library(
+    name = "tensor_info",
+    srcs = ["tensor_info.cc"],
+    hdrs = ["tensor_info.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//schema:arena",
+        "//schema:value",
+    ],
+)
+
+cc_library(
+    name = "op_shapes",
+    srcs = [
+        "array_shapes.cc",
+        "elementwise_shapes.cc",
+        "image_shapes.cc",
+        "index_shapes.cc",
+        "inference.cc",
+        "math_shapes.cc",
+        "op_shapes.cc",
+        "slice_shapes.cc",
+        "state_shapes.cc",
+        "strided_slice.cc",
+    ],
+    hdrs = [
+        "inference.h",
+        "op_shapes.h",
+        "strided_slice.h",
+    ],
+    # GCC 14 raises it wrongly inside InlinedVector::insert.
+    copts = ["-Wno-maybe-uninitialized"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":tensor_info",
+        "//runtime/graph",
+        "//schema:arena",
+        "//schema:op_ids",
+        "@conda//:abseil",
+    ],
+)

@@ -1,0 +1,25 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "shapes",
+    srcs = [
+        "calls.cc",
+        "calls.h",
+        "shapes.cc",
+        "solver.cc",
+        "solver.h",
+        "variables.cc",
+        "variables.h",
+    ],
+    hdrs = ["shapes.h"],
+    deps = [
+        "//runtime/analysis:constants",
+        "//runtime/analysis/evaluate",
+        "//runtime/analysis/op_shapes",
+        "//runtime/analysis/op_shapes:tensor_info",
+        "//runtime/graph",
+        "//schema:op_ids",
+        "//schema:value",
+        "@conda//:abseil",
+    ],
+)

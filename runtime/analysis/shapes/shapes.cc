@@ -1,0 +1,176 @@
+#include "runtime/analysis/shapes/shapes.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "runtime/analysis/shapes/calls.h"
+#include "runtime/analysis/shapes/solver.h"
+#include "runtime/analysis/shapes/variables.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+// Called functions may be solved this many times over, in nodes, beyond a flat allowance.
+constexpr int64_t kCallBudgetFactor = 16;
+constexpr int64_t kFreeCallBudget = 100'000;
+constexpr int kMaxCallerDepth = 32;
+constexpr int kMaxTypeHops = 256;
+
+bool OverwritesIntegers(const Kind& kind) {
+  if (!kind.Is(fact::kInPlace)) return false;
+  const DType type = kind.output_type(0);
+  return type == DType::kInt32 || type == DType::kInt64 || type == DType::kInvalid;
+}
+
+// The input whose type an output must have, going by the signature alone, or -1.
+int InputOfSameType(const Kind& kind, int port) {
+  if (kind.schema == nullptr || port < 0 || port >= std::ssize(kind.schema->outputs)) return -1;
+  if (std::ranges::any_of(kind.schema->outputs.first(port), &ArgDef::is_list)) return -1;
+  const int attr = kind.schema->outputs[port].type_attr;
+  for (int i = 0; attr >= 0 && i < std::ssize(kind.schema->inputs); ++i) {
+    if (kind.schema->inputs[i].type_attr == attr) return i;
+    if (kind.schema->inputs[i].is_list()) break;
+  }
+  return -1;
+}
+
+}  // namespace
+
+struct Shapes::Cache {
+  struct Site {
+    const Graph* graph;
+    NodeId node;
+  };
+
+  explicit Cache(const Module& module) : context(module) {}
+
+  // Put off until the first query, as most objects never get one.
+  void Prepare();
+  void Restart();
+  Solver& SolverFor(const Graph& graph);
+  void IndexCallers();
+  // What holds of a function's arguments at every call. Empty if nothing does.
+  std::vector<TensorInfo> JoinArguments(const Function& function);
+
+  SolverContext context;
+  bool prepared = false;
+  int caller_depth = 0;
+  std::vector<std::unique_ptr<Solver>> solvers;  // By graph id.
+  // Every node that names each function.
+  std::optional<absl::flat_hash_map<std::string_view, std::vector<Site>>> callers;
+};
+
+void Shapes::Cache::Restart() {
+  solvers.clear();
+  context.call_budget = kFreeCallBudget + (kCallBudgetFactor * context.module.num_nodes());
+}
+
+void Shapes::Cache::Prepare() {
+  prepared = true;
+  Restart();
+  const KindTable& kinds = context.module.kinds();
+  context.trust_values = true;
+  for (size_t id = 0; (kinds.all_facts() & fact::kInPlace) != 0 && id < kinds.size(); ++id) {
+    if (OverwritesIntegers(kinds[id])) context.trust_values = false;
+  }
+  if ((kinds.all_facts() & fact::kVariable) == 0) return;
+  context.trust_ref_variables = RefVariablesKeepShapes(context.module);
+  context.trust_resource_variables = true;
+  const auto info_of = [&](const Graph& graph, Tensor tensor) -> const TensorInfo& {
+    return SolverFor(graph).InfoOf(tensor);
+  };
+  if (ResourceVariablesKeepShapes(context.module, info_of)) return;
+  context.trust_resource_variables = false;
+  Restart();
+}
+
+void Shapes::Cache::IndexCallers() {
+  callers.emplace();
+  const auto index = [&](const Graph& graph) {
+    for (NodeId node = 0; node < graph.id_limit(); ++node) {
+      if (!graph.kind(node).Is(fact::kCallsFunction | fact::kOpaque) && graph.kind(node).extras.empty()) continue;
+      if (!graph.alive(node)) continue;
+      for (const std::string_view name : FunctionsNamedBy(graph.kind(node))) (*callers)[name].push_back({&graph, node});
+    }
+  };
+  index(context.module.graph());
+  for (const Function* function : context.module.functions()) {
+    index(function->body);
+    for (const NamedValue& attr : function->attrs) {
+      if (attr.value.is(Value::Type::kFunc)) (*callers)[attr.value.func().name].push_back({nullptr, kNoNode});
+    }
+  }
+}
+
+std::vector<TensorInfo> Shapes::Cache::JoinArguments(const Function& function) {
+  if (function.kept || caller_depth > kMaxCallerDepth) return {};
+  if (!callers) IndexCallers();
+  const auto sites = callers->find(function.name);
+  if (sites == callers->end()) return {};
+  std::vector<TensorInfo> joined;
+  for (const auto [graph, node] : sites->second) {
+    if (graph == nullptr || !graph->alive(node) || !graph->well_formed(node)) return {};
+    const Call call = DescribeCall(context.module, graph->kind(node));
+    if (std::ranges::count(call.callees, &function) == 0) return {};
+    Solver& caller = SolverFor(*graph);
+    for (int i = 0; i < std::ssize(function.arguments); ++i) {
+      const TensorInfo& info =
+          caller.InfoOf(call.loops ? Tensor{node, i} : graph->input(node, call.first_argument + i));
+      if (i == std::ssize(joined)) joined.push_back(info);
+      joined[i] = Join(joined[i], info, context.arena);
+    }
+  }
+  return joined;
+}
+
+Solver& Shapes::Cache::SolverFor(const Graph& graph) {
+  if (!prepared) Prepare();
+  if (graph.id() >= std::ssize(solvers)) solvers.resize(graph.id() + 1);
+  if (solvers[graph.id()] != nullptr) return *solvers[graph.id()];
+  // A recursive function meets this solver again while its arguments are still unbound, which means unknown.
+  solvers[graph.id()] = std::make_unique<Solver>(context, graph);
+  const Function* function = context.module.FunctionOf(graph);
+  if (function == nullptr) return *solvers[graph.id()];
+  ++caller_depth;
+  const std::vector<TensorInfo> arguments = JoinArguments(*function);
+  --caller_depth;
+  Solver& solver = *solvers[graph.id()];
+  for (size_t i = 0; i < arguments.size(); ++i) solver.Bind(function->arguments[i], arguments[i]);
+  return solver;
+}
+
+Shapes::Shapes(const Module& module) : cache_(std::make_unique<Cache>(module)) {}
+Shapes::~Shapes() = default;
+
+const TensorInfo& Shapes::InfoOf(const Graph& graph, Tensor tensor) { return cache_->SolverFor(graph).InfoOf(tensor); }
+
+Value Shapes::ShapeOf(const Graph& graph, Tensor tensor) {
+  return ToShapeValue(InfoOf(graph, tensor), cache_->context.arena);
+}
+
+const TensorInfo& Shapes::Infer(const Kind& kind, Items<const TensorInfo*> inputs, int port) {
+  if (!cache_->prepared) cache_->Prepare();
+  const std::span<TensorInfo> outputs = cache_->context.Apply(kind, inputs);
+  return port >= 0 && port < std::ssize(outputs) ? outputs[port] : kUnknownTensor;
+}
+
+void Shapes::Forget(const Graph& graph, NodeId node) {
+  const auto& solvers = cache_->solvers;
+  if (graph.id() < std::ssize(solvers) && solvers[graph.id()] != nullptr) solvers[graph.id()]->Forget(node);
+}
+
+DType DTypeOf(const Graph& graph, Tensor tensor) {
+  for (int hop = 0; hop < kMaxTypeHops; ++hop) {
+    const Kind& kind = graph.kind(tensor.node);
+    if (kind.regular) return kind.output_type(tensor.port);
+    const int input = InputOfSameType(kind, tensor.port);
+    if (input < 0 || input >= graph.num_inputs(tensor.node)) break;
+    tensor = graph.input(tensor.node, input);
+  }
+  return DType::kInvalid;
+}
+
+}  // namespace graft
