@@ -1,16 +1,18 @@
-"""Builds the programs in bench/peers.
+"""Builds and runs the programs in bench/peers.
 
 They are not Bazel targets: each links another Protobuf or C++ library than Graft does, and `bazel test //...` should
 need neither.
 """
 
 import hashlib
+import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tools.workspace import ROOT, cache, environment
 
@@ -57,3 +59,9 @@ def build(name: str) -> Path:
         subprocess.run([*command, "-o", partial], cwd=ROOT, check=True)
         partial.rename(program)
     return program
+
+
+def run(name: str, flags: Mapping[str, object]) -> dict[str, Any]:
+    """Runs a peer, and returns the JSON that it prints."""
+    command = [str(build(name)), *(f"--{flag}={value}" for flag, value in flags.items())]
+    return json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
