@@ -20,6 +20,47 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "pass_flags",
+    srcs = ["pass_flags.cc"],
+    hdrs = ["pass_flags.h"],
+    deps = [
+        ":command",
+        ":terminal",
+        "//optimizer",
+        "//runtime/io:model",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
+
+cc_library(
+    name = "optimize",
+    srcs = ["optimize.cc"],
+    deps = [
+        ":command",
+        ":pass_flags",
+        ":terminal",
+        "//optimizer",
+        "//runtime/io:output_file",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "passes",
+    srcs = ["passes.cc"],
+    deps = [
+        ":command",
+        ":pass_flags",
+        ":terminal",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
 # All of `graft`. A cc_binary that depends on this, and on rules and passes of its own, is a custom `graft`.
 cc_library(
     name = "main",
@@ -27,6 +68,10 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         ":command",
+        ":optimize",
+        ":passes",
+        "//schema/spelling",
+        "@conda//:abseil",
         "@conda//:cli11",
         "@conda//:fmt",
     ],

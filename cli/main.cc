@@ -3,19 +3,28 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
+#include <cstdint>
 #include <cstdlib>
 #include <string>
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
 #include "cli/command.h"
 #include "fmt/format.h"
+#include "fmt/ranges.h"
+#include "schema/spelling/spelling.h"
 
 namespace graft::cli {
 namespace {
 
 constexpr std::string_view kVersion = "0.1.0";
+
+// Returns the fault, if there is one.
+std::string CheckCount(const std::string& text) {
+  int64_t count = 0;
+  return absl::SimpleAtoi(text, &count) && count >= 0 ? "" : fmt::format("'{}' is not a count", text);
+}
 
 void Declare(const Parameter& parameter, CLI::App& subcommand) {
   using Takes = Parameter::Takes;
@@ -27,12 +36,16 @@ void Declare(const Parameter& parameter, CLI::App& subcommand) {
   }
   CLI::Option* option = subcommand.add_option(names, help);
   option->required(parameter.required)->type_name(std::string(parameter.value_name));
-  if (parameter.takes == Takes::kCount) option->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+  if (parameter.takes == Takes::kCount) option->check(CheckCount);
   if (parameter.takes == Takes::kList) option->delimiter(',');
   if (parameter.takes == Takes::kMany || parameter.takes == Takes::kList) {
     option->take_all();
     if (option->get_positional()) option->expected(1, -1)->allow_extra_args();
   }
+}
+
+const Command& Chosen(const CLI::App& app, const std::vector<Command>& commands) {
+  return *std::ranges::find(commands, app.get_subcommands().front()->get_name(), &Command::name);
 }
 
 Arguments Collect(const Command& command, const CLI::App& subcommand) {
@@ -43,6 +56,23 @@ Arguments Collect(const Command& command, const CLI::App& subcommand) {
     if (option->count() > 0) values[name] = option->results();
   }
   return Arguments(std::move(values));
+}
+
+// CLI11's own words, unless the fault is an unknown subcommand or flag, which may only be mistyped.
+std::string Explain(const CLI::ParseError& error, const CLI::App& app, const std::vector<Command>& commands) {
+  const std::vector<std::string> unexpected = app.remaining(/*recurse=*/true);
+  const std::string first = unexpected.empty() ? "" : unexpected.front().substr(0, unexpected.front().find('='));
+  std::vector<std::string_view> names;
+  if (app.get_subcommands().empty()) {
+    for (const Command& command : commands) names.push_back(command.name);
+    const std::string suggestion = DidYouMean(first, names);
+    if (!suggestion.empty()) return fmt::format("unknown subcommand '{}'{}", first, suggestion);
+    return fmt::format("start with a subcommand: {}; or see `graft --help`", fmt::join(names, ", "));
+  }
+  if (!first.starts_with('-'))
+    return fmt::format("{}; see `graft {} --help`", error.what(), Chosen(app, commands).name);
+  for (const Parameter& parameter : Chosen(app, commands).parameters) names.push_back(parameter.name);
+  return fmt::format("unknown flag '{}'{}", first, DidYouMean(first, names));
 }
 
 absl::Status Run(int argc, char** argv) {
@@ -68,11 +98,10 @@ absl::Status Run(int argc, char** argv) {
     app.exit(request);
     return absl::OkStatus();
   } catch (const CLI::ParseError& error) {
-    return UsageError(error.what());
+    return UsageError(Explain(error, app, commands));
   }
-  const CLI::App& chosen = *app.get_subcommands().front();
-  const Command& command = *std::ranges::find(commands, chosen.get_name(), &Command::name);
-  return command.run(Collect(command, chosen));
+  const Command& command = Chosen(app, commands);
+  return command.run(Collect(command, *app.get_subcommands().front()));
 }
 
 }  // namespace

@@ -1,0 +1,23 @@
+#include "cli/pass_flags.h"
+
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include "cli/terminal.h"
+#include "fmt/format.h"
+#include "runtime/io/model.h"
+
+namespace graft::cli {
+
+absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments) {
+  PassSet passes;
+  for (const std::string& path : arguments.All(kOpsFlag.name)) {
+    absl::StatusOr<std::string> ops = ReadOpList(path);
+    if (!ops.ok()) return ops.status();
+    passes.op_lists.push_back(*std::move(ops));
+  }
+  return passes;
+}
+
+}  // namespace graft::cli

@@ -1,0 +1,104 @@
+#include "optimizer/optimize.h"
+
+#include <cstdint>
+#include <map>
+
+#include "fmt/format.h"
+#include "optimizer/stopwatch.h"
+#include "runtime/analysis/shapes/shapes.h"
+
+namespace graft {
+namespace {
+
+int64_t CountNodes(const Model& model) {
+  int64_t count = 0;
+  for (const Module* module : model.modules()) count += module->num_nodes();
+  return count;
+}
+
+absl::StatusOr<Roots> MarkRoots(Model& model, const OptimizeOptions& options) {
+  std::map<const Module*, Shapes> shapes;
+  return model.MarkRoots(options.fetch, options.feed, [&](const Module& module, Tensor fed) {
+    return shapes.try_emplace(&module, module).first->second.ShapeOf(module.graph(), fed);
+  });
+}
+
+TracedRewrite Describe(const Module& module, std::string_view rule, const Graph& graph, NodeId node) {
+  TracedRewrite rewrite = {.rule = rule};
+  if (const Function* function = module.FunctionOf(graph)) rewrite.function = function->name;
+  if (node != kNoNode) {
+    rewrite.node = graph.name(node);
+    rewrite.op = module.ops().name(graph.op(node));
+  }
+  return rewrite;
+}
+
+absl::Status RunOnModule(Module& module, const Pipeline& pipeline, const OptimizeOptions& options, Report& report) {
+  const Stopwatch creating;
+  const absl::StatusOr<std::vector<Stage>> stages = pipeline.Instantiate();
+  if (!stages.ok()) return stages.status();
+  report.load_rules_ms += creating.milliseconds();
+
+  RunSettings settings = options.settings;
+  settings.max_rewrites -= report.num_rewrites();
+  if (options.trace) {
+    settings.on_rewrite = [&](std::string_view rule, const Graph& graph, NodeId node) {
+      options.trace(Describe(module, rule, graph, node));
+    };
+  }
+  const absl::StatusOr<RunStatistics> statistics = RunPasses(module, *stages, settings);
+  if (statistics.ok()) report.Add(*statistics);
+  return statistics.status();
+}
+
+void AddNotes(const Pipeline& pipeline, const OptimizeOptions& options, const Roots& roots, Report& report) {
+  report.notes.insert(report.notes.end(), roots.notes.begin(), roots.notes.end());
+  if (roots.num_unconsumed > 0 && !report.passes.empty()) {
+    report.notes.push_back(fmt::format("with no --fetch, every node that nothing consumes is kept as an output ({})",
+                                       roots.num_unconsumed));
+  }
+  for (const PassDefinition& pass : pipeline.passes().added()) {
+    if (pipeline.Runs(pass.name)) continue;
+    report.notes.push_back(fmt::format("the rules of '{}' did not run, as --passes does not list it", pass.name));
+  }
+  if (report.num_rewrites() >= options.settings.max_rewrites) {
+    report.notes.push_back(fmt::format("stopped at --max-rewrites {}", options.settings.max_rewrites));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Report> Optimize(Model& model, const Pipeline& pipeline, const OptimizeOptions& options) {
+  Report report = {.nodes_before = CountNodes(model), .load_rules_ms = pipeline.passes().load_ms};
+  const Stopwatch marking;
+  const absl::StatusOr<Roots> roots = MarkRoots(model, options);
+  if (!roots.ok()) return roots.status();
+  report.read_ms = marking.milliseconds();
+
+  const Pipeline complete = options.fetch.empty() && options.feed.empty() ? pipeline : pipeline.PruningFirst();
+  for (Module* module : model.modules()) {
+    if (absl::Status status = RunOnModule(*module, complete, options, report); !status.ok()) return status;
+  }
+  report.nodes_after = CountNodes(model);
+  AddNotes(pipeline, options, *roots, report);
+  return report;
+}
+
+absl::StatusOr<Report> OptimizeFile(const std::string& input, const std::string& output, const Pipeline& pipeline,
+                                    const OptimizeOptions& options) {
+  const Stopwatch reading;
+  absl::StatusOr<Model> model = Model::Read(input, {.op_lists = pipeline.OpLists()});
+  if (!model.ok()) return model.status();
+  const double read_ms = reading.milliseconds();
+
+  absl::StatusOr<Report> report = Optimize(*model, pipeline, options);
+  if (!report.ok()) return report;
+  report->read_ms += read_ms;
+
+  const Stopwatch writing;
+  if (absl::Status status = model->Write(output); !status.ok()) return status;
+  report->write_ms = writing.milliseconds();
+  return report;
+}
+
+}  // namespace graft

@@ -1,0 +1,40 @@
+// Runs a pipeline on a model: what `graft optimize` does, as a library.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "optimizer/pipeline.h"
+#include "optimizer/report.h"
+#include "runtime/io/model.h"
+
+namespace graft {
+
+// A rewrite that is about to be made.
+struct TracedRewrite {
+  std::string_view rule;
+  std::string_view function;  // Empty at the top level.
+  std::string_view node;      // Empty for a rewrite of a whole function.
+  std::string_view op;
+};
+
+struct OptimizeOptions {
+  // Names of nodes or tensors. With any, the model is first cut down to the part between them.
+  std::vector<std::string> fetch;
+  std::vector<std::string> feed;
+  RunSettings settings;
+  // If set, takes the place of settings.on_rewrite.
+  std::function<void(const TracedRewrite& rewrite)> trace;
+};
+
+// `model` must have been read with pipeline.OpLists(), and not optimized before. After an error, discard it.
+absl::StatusOr<Report> Optimize(Model& model, const Pipeline& pipeline, const OptimizeOptions& options = {});
+
+// Reads, optimizes and writes. After an error, `output` is as it was.
+absl::StatusOr<Report> OptimizeFile(const std::string& input, const std::string& output, const Pipeline& pipeline,
+                                    const OptimizeOptions& options = {});
+
+}  // namespace graft

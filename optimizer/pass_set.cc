@@ -1,0 +1,72 @@
+#include "optimizer/pass_set.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "fmt/format.h"
+#include "schema/spelling/spelling.h"
+
+namespace graft {
+namespace {
+
+// What follows `prune` and the user's passes in the default pipeline.
+constexpr std::array<std::string_view, 7> kStandardPasses = {
+    "cleanup", "fold_constants", "arithmetic", "inference", "cse", "data_cleanup", "data_fusion",
+};
+
+std::vector<std::string_view>& CustomDefaults() {
+  static std::vector<std::string_view> names;
+  return names;
+}
+
+}  // namespace
+
+DefaultPassRegistration::DefaultPassRegistration(std::string_view name) { CustomDefaults().push_back(name); }
+
+absl::Status PassSet::Add(PassDefinition pass) {
+  if (std::ranges::find(added_, pass.name, &PassDefinition::name) != added_.end()) {
+    return absl::AlreadyExistsError(fmt::format("another rule file is already the pass '{}'", pass.name));
+  }
+  added_.push_back(std::move(pass));
+  return absl::OkStatus();
+}
+
+const PassDefinition* PassSet::Find(std::string_view name) const {
+  const auto found = std::ranges::find(added_, name, &PassDefinition::name);
+  return found != added_.end() ? &*found : FindRegisteredPass(name);
+}
+
+std::vector<std::string_view> PassSet::Names() const {
+  std::vector<std::string_view> names = RegisteredPassNames();
+  for (const PassDefinition& pass : added_) {
+    if (!absl::c_linear_search(names, pass.name)) names.emplace_back(pass.name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::vector<std::string_view> PassSet::DefaultNames() const {
+  std::vector<std::string_view> names = {"prune"};
+  for (const PassDefinition& pass : added_) {
+    const bool replaces = FindRegisteredPass(pass.name) != nullptr || absl::c_linear_search(kStandardPasses, pass.name);
+    if (!replaces) names.emplace_back(pass.name);
+  }
+  names.insert(names.end(), CustomDefaults().begin(), CustomDefaults().end());
+  for (const std::string_view name : kStandardPasses) {
+    if (Find(name) != nullptr) names.push_back(name);
+  }
+  return names;
+}
+
+absl::Status PassSet::CheckRuleName(std::string_view rule) const {
+  std::vector<std::string_view> rules;
+  for (const std::string_view name : Names()) {
+    rules.insert(rules.end(), Find(name)->rules.begin(), Find(name)->rules.end());
+  }
+  if (absl::c_linear_search(rules, rule)) return absl::OkStatus();
+  return absl::InvalidArgumentError(fmt::format("unknown rule '{}'{}", rule, DidYouMean(rule, rules)));
+}
+
+}  // namespace graft

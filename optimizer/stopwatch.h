@@ -1,0 +1,18 @@
+// Times the steps that a report lists.
+#pragma once
+
+#include <chrono>
+
+namespace graft {
+
+class Stopwatch {
+ public:
+  double milliseconds() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace graft

@@ -1,0 +1,20 @@
+cc_library(
+    name = "cse",
+    srcs = [
+        "cse.cc",
+        "duplicate_index.cc",
+        "duplicate_index.h",
+    ],
+    visibility = [
+        "//bench:__subpackages__",
+        "//optimizer:__pkg__",
+    ],
+    deps = [
+        "//runtime/analysis:effects",
+        "//runtime/engine:pass",
+        "//runtime/graph",
+        "//schema:op_ids",
+        "@conda//:abseil",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,165 @@
+// The `cse` pass: of nodes that compute the same thing, one does the work.
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/engine/pass_registry.h"
+#include "runtime/graph/order.h"
+#include "runtime/passes/cse/duplicate_index.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+constexpr std::string_view kRule = "MergeDuplicates";
+
+class Merger {
+ public:
+  explicit Merger(PassContext& context)
+      : context_(context), rule_(context.Rule(kRule)), meanings_(context.module().kinds().size(), kNotAsked) {}
+
+  void Sweep(Graph& graph) {
+    DuplicateIndex index(graph);
+    for (const NodeId node : TopologicalOrder(graph)) {
+      if (graph.Has(node, flag::kFed | flag::kArgument | flag::kResult)) continue;
+      const uint32_t meaning = Meaning(graph.kind(node));
+      if (meaning == kUnique) continue;
+      NodeId& representative = index.Enter(node, meaning);
+      if (representative == node || !MayShare(graph, node)) continue;
+      if (!MayShare(graph, representative)) {
+        representative = node;
+        continue;
+      }
+      NodeId spare = node;
+      NodeId survivor = representative;
+      if (ClaimToSurvive(graph, spare) > ClaimToSurvive(graph, survivor)) std::swap(spare, survivor);
+      if (!Merge(graph, spare, survivor)) continue;
+      index.Join(node, representative);
+      representative = survivor;
+    }
+    DropRepeatedControls(graph);
+  }
+
+  // Whether a node became an Identity, which may itself be a duplicate.
+  bool forwarded() const { return forwarded_; }
+
+ private:
+  static constexpr uint32_t kNotAsked = UINT32_MAX;
+  static constexpr uint32_t kUnique = UINT32_MAX - 1;
+
+  // One number for all kinds whose nodes give equal results from equal inputs, or kUnique if they may not.
+  uint32_t Meaning(const Kind& kind) {
+    uint32_t& meaning = meanings_[kind.id];
+    if (meaning == kNotAsked) {
+      // Whoever lowers or differentiates a V1 loop expects each of its variables to have these nodes to itself.
+      const bool shapes_a_loop = kind.Is(fact::kControlFlow) && !kind.Is(fact::kSwitch);
+      const bool unique =
+          !kind.regular || shapes_a_loop ||
+          kind.Is(fact::kFeedable | fact::kVariable | fact::kInPlace | fact::kRefInput | fact::kRefOutput) ||
+          context_.effects().Of(kind);
+      meaning = unique ? kUnique : context_.module().kinds().Canonical(kind).id;
+    }
+    return meaning;
+  }
+
+  bool MayShare(const Graph& graph, NodeId node) {
+    const auto is_ref = [&](Tensor input) { return graph.kind(input.node).Is(fact::kRefOutput); };
+    if (std::ranges::any_of(graph.inputs(node), is_ref)) return Decline(graph, node, "it reads a ref variable");
+    if (context_.effects().MayBeOverwritten(graph, node)) return Decline(graph, node, "its result may be overwritten");
+    return true;
+  }
+
+  bool Decline(const Graph& graph, NodeId node, std::string_view reason) {
+    if (context_.explaining()) context_.Decline(rule_, graph, node, std::string(reason));
+    return false;
+  }
+
+  // A pinned node stays anyway, so it may as well do the work. But one that nothing consumes is pinned for just that
+  // reason when no fetches are given: with a consumer, the next run would not know it for an output.
+  static int ClaimToSurvive(const Graph& graph, NodeId node) {
+    if (!graph.Has(node, flag::kPinned)) return 1;
+    return graph.has_uses(node) ? 2 : 0;
+  }
+
+  // Returns whether consumers may take the two for one.
+  bool Merge(Graph& graph, NodeId spare, NodeId survivor) {
+    const bool pinned = graph.Has(spare, flag::kPinned);
+    if (pinned && !GainsFromForwarding(graph.kind(spare))) {
+      Decline(graph, spare, "its name must stay, and an Identity in its place would save nothing");
+      return true;
+    }
+    if (!context_.Admit(rule_, graph, spare)) return false;
+    if (pinned) {
+      const Value type = Value::Of(graph.kind(spare).output_type(0));
+      graph.SetKind(spare, context_.module().kinds().Make(op::kIdentity, {{"T", type}}));
+      graph.SetInputs(spare, {Tensor{survivor, 0}});
+      graph.SetControls(spare, {});
+      forwarded_ = true;
+      return true;
+    }
+    if (graph.has_control_uses(spare)) {
+      for (const Use use : graph.uses(spare)) {
+        if (use.port == kControlPort && graph.num_controls(use.consumer) > 1) waiting_.push_back(use.consumer);
+      }
+    }
+    graph.ReplaceAllUses(spare, survivor);
+    graph.Erase(spare);
+    return true;
+  }
+
+  static bool GainsFromForwarding(const Kind& kind) {
+    return kind.num_inputs > 0 && kind.num_outputs == 1 && !kind.has_internal_attrs &&
+           !kind.Is(fact::kForwards | fact::kGradientMarker);
+  }
+
+  // Once a sweep and not once a merge, which would be quadratic where one node waits for many duplicates.
+  void DropRepeatedControls(Graph& graph) {
+    std::ranges::sort(waiting_);
+    waiting_.erase(std::ranges::unique(waiting_).begin(), waiting_.end());
+    for (const NodeId node : waiting_) {
+      if (!graph.alive(node)) continue;
+      absl::flat_hash_set<NodeId> seen;
+      std::vector<NodeId> controls;
+      for (const Tensor control : graph.controls(node)) {
+        if (seen.insert(control.node).second) controls.push_back(control.node);
+      }
+      if (std::cmp_less(controls.size(), graph.num_controls(node))) graph.SetControls(node, controls);
+    }
+    waiting_.clear();
+  }
+
+  PassContext& context_;
+  PassContext::RuleId rule_;
+  std::vector<uint32_t> meanings_;  // By Kind::id.
+  std::vector<NodeId> waiting_;     // Nodes that may now list a control input twice.
+  bool forwarded_ = false;
+};
+
+class CsePass : public Pass {
+ public:
+  absl::Status Run(PassContext& context) override {
+    while (true) {
+      Merger merger(context);
+      for (Graph* graph : context.module().AllGraphs()) merger.Sweep(*graph);
+      if (!merger.forwarded()) return absl::OkStatus();
+    }
+  }
+};
+
+const PassRegistration kRegistration("cse", [] {
+  return PassDefinition{
+      .name = "cse",
+      .description = "Merges nodes that compute the same thing.",
+      .rules = {std::string(kRule)},
+      .create = [](const PassOptions&) { return std::make_unique<CsePass>(); },
+  };
+});
+
+}  // namespace
+}  // namespace graft

@@ -1,0 +1,37 @@
+#include "runtime/passes/prune/function_reach.h"
+
+namespace graft {
+
+void FunctionReach::Reach(Function& function) {
+  if (reached_.insert(&function).second) pending_.push_back(&function);
+}
+
+void FunctionReach::ReachFrom(const Kind& kind) {
+  if (reached_.size() == module_.functions().size()) return;
+  ReachByName(module_.ops().name(kind.op));
+  for (const NamedValue& attr : kind.ListAttrs()) ReachFrom(attr.value);
+}
+
+Function* FunctionReach::TakeNext() {
+  if (pending_.empty()) return nullptr;
+  Function* function = pending_.back();
+  pending_.pop_back();
+  for (const NamedValue& attr : function->attrs) ReachFrom(attr.value);
+  return function;
+}
+
+void FunctionReach::ReachByName(std::string_view name) {
+  if (Function* function = module_.FindFunction(name)) Reach(*function);
+}
+
+void FunctionReach::ReachFrom(Value attr) {
+  // Some attrs, such as backward_function_name, name a function in a plain string.
+  if (attr.is(Value::Type::kString)) ReachByName(attr.text());
+  if (attr.is(Value::Type::kFunc)) {
+    ReachByName(attr.func().name);
+    for (const NamedValue& nested : attr.func().attrs) ReachFrom(nested.value);
+  }
+  for (const Value item : attr.items()) ReachFrom(item);
+}
+
+}  // namespace graft

@@ -1,0 +1,133 @@
+// The `prune` pass: removes the nodes and functions that nothing outside can reach.
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/analysis/effects.h"
+#include "runtime/engine/pass_registry.h"
+#include "runtime/passes/prune/function_reach.h"
+
+namespace graft {
+namespace {
+
+constexpr std::string_view kNodeRule = "RemoveUnusedNode";
+constexpr std::string_view kFunctionRule = "RemoveUnusedFunction";
+
+class Pruner {
+ public:
+  explicit Pruner(PassContext& context)
+      : context_(context),
+        module_(context.module()),
+        node_rule_(context.Rule(kNodeRule)),
+        function_rule_(context.Rule(kFunctionRule)),
+        functions_(module_),
+        last_graph_with_(module_.kinds().size(), nullptr) {}
+
+  void Run() {
+    PruneNodes(module_.graph());
+    for (Function* function : module_.functions()) {
+      if (function->kept) functions_.Reach(*function);
+    }
+    PruneReachedBodies();
+
+    // What may not be removed needs its callees as much as any other.
+    for (Function* function : module_.functions()) {
+      if (!functions_.reached(*function) && !context_.Admit(function_rule_, function->body, kNoNode)) {
+        functions_.Reach(*function);
+        PruneReachedBodies();
+      }
+    }
+    std::vector<Function*> unused;
+    for (Function* function : module_.functions()) {
+      if (!functions_.reached(*function)) unused.push_back(function);
+    }
+    if (!unused.empty()) module_.RemoveFunctions(unused);
+  }
+
+ private:
+  void PruneReachedBodies() {
+    while (Function* function = functions_.TakeNext()) PruneNodes(function->body);
+  }
+
+  void PruneNodes(Graph& graph) {
+    live_.assign(graph.id_limit(), false);
+    for (NodeId node = 0; node < graph.id_limit(); ++node) graph.ClearFlags(node, flag::kColocated);
+    for (NodeId node = 0; node < graph.id_limit(); ++node) {
+      if (graph.alive(node) && IsRoot(graph, node)) KeepWithInputs(graph, node);
+    }
+    for (NodeId node = graph.id_limit() - 1; node >= 0; --node) {
+      if (graph.alive(node) && !live_[node] && !context_.Admit(node_rule_, graph, node)) KeepWithInputs(graph, node);
+    }
+    for (NodeId node = graph.id_limit() - 1; node >= 0; --node) {
+      if (graph.alive(node) && !live_[node]) graph.Erase(node);
+    }
+  }
+
+  // A session runs only what is fetched, but a call runs every stateful node of the body, and reports its errors.
+  bool IsRoot(const Graph& graph, NodeId node) {
+    if (graph.Has(node, flag::kPinned)) return true;
+    const Kind& kind = graph.kind(node);
+    return &graph != &module_.graph() && (kind.Is(fact::kEffectsOfCallee) || context_.effects().Of(kind));
+  }
+
+  void KeepWithInputs(Graph& graph, NodeId root) {
+    Keep(root);
+    while (!pending_.empty()) {
+      const NodeId node = pending_.back();
+      pending_.pop_back();
+      for (const Tensor input : graph.all_inputs(node)) Keep(input.node);
+      const Kind& kind = graph.kind(node);
+      if (last_graph_with_[kind.id] != &graph) {
+        last_graph_with_[kind.id] = &graph;
+        KeepWhatIsNamedBy(graph, kind);
+      }
+    }
+  }
+
+  void KeepWhatIsNamedBy(Graph& graph, const Kind& kind) {
+    functions_.ReachFrom(kind);
+    if (!kind.has_internal_attrs) return;
+    for (const std::string_view name : ColocationTargets(kind)) {
+      const NodeId target = graph.Find(name);
+      if (target == kNoNode) continue;
+      graph.SetFlags(target, flag::kColocated);
+      Keep(target);
+    }
+  }
+
+  void Keep(NodeId node) {
+    if (live_[node]) return;
+    live_[node] = true;
+    pending_.push_back(node);
+  }
+
+  PassContext& context_;
+  Module& module_;
+  PassContext::RuleId node_rule_;
+  PassContext::RuleId function_rule_;
+  FunctionReach functions_;
+  std::vector<const Graph*> last_graph_with_;  // By Kind::id.
+  std::vector<bool> live_;
+  std::vector<NodeId> pending_;
+};
+
+class PrunePass : public Pass {
+ public:
+  absl::Status Run(PassContext& context) override {
+    Pruner(context).Run();
+    return absl::OkStatus();
+  }
+};
+
+const PassRegistration kRegistration("prune", [] {
+  return PassDefinition{
+      .name = "prune",
+      .description = "Removes the nodes and functions that nothing reaches.",
+      .rules = {std::string(kNodeRule), std::string(kFunctionRule)},
+      .create = [](const PassOptions&) { return std::make_unique<PrunePass>(); },
+  };
+});
+
+}  // namespace
+}  // namespace graft
