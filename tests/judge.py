@@ -107,8 +107,28 @@ def dataset_graph(dataset: tf.data.Dataset) -> GraphDef:
     return GraphDef.FromString(dataset._as_serialized_graph().numpy())
 
 
+# Stages whose last input is a handle to their state, and the op that asks for new state instead.
+_NEW_STATE = {
+    "CacheDatasetV2": "DummyMemoryCache",
+    "RandomDatasetV2": "DummySeedGenerator",
+    "ShuffleAndRepeatDatasetV2": "DummySeedGenerator",
+    "ShuffleDatasetV3": "DummySeedGenerator",
+}
+
+
+def _with_new_state(graph: GraphDef) -> GraphDef:
+    """A serialized pipeline points at its original's caches and seed generators, so one run would affect the next."""
+    copy = GraphDef.FromString(graph.SerializeToString())
+    nodes = {node.name: node for node in copy.node}
+    for stage in copy.node:
+        if stage.op in _NEW_STATE and (handle := nodes[node_name(stage.input[-1])]).op == "Const":
+            handle.op = _NEW_STATE[stage.op]
+            handle.ClearField("attr")
+    return copy
+
+
 def load_dataset(graph: GraphDef, element_spec: Any) -> tf.data.Dataset:
-    variant = tf.raw_ops.DatasetFromGraph(graph_def=graph.SerializeToString())
+    variant = tf.raw_ops.DatasetFromGraph(graph_def=_with_new_state(graph).SerializeToString())
     return _without_optimizations(tf.data.experimental.from_variant(variant, element_spec))
 
 

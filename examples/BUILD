@@ -1,0 +1,5 @@
+filegroup(
+    name = "examples",
+    srcs = ["input_pipeline.pbtxt"] + glob(["map_and_batch/*"]),
+    visibility = ["//tests:__subpackages__"],
+)

@@ -1,0 +1,11 @@
+load("//tools:pytest.bzl", "pytest_test")
+
+pytest_test(
+    name = "passes_test",
+    srcs = glob(["*_test.py"]),
+    data = [
+        "graphs.py",
+        "//bench:keras_graphs",
+        "//tests:judge",
+    ],
+)
