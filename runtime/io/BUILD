@@ -1,3 +1,5 @@
+package(default_visibility = [":__subpackages__"])
+
 cc_library(
     name = "wire",
     srcs = ["wire.cc"],
@@ -80,27 +82,13 @@ cc_library(
 )
 
 cc_library(
-    name = "text_format",
-    srcs = ["text_format.cc"],
-    hdrs = ["text_format.h"],
-    visibility = ["//visibility:public"],
-    deps = [
-        ":format",
-        ":wire",
-        "//schema:model_proto",
-        "@conda//:abseil",
-        "@conda//:fmt",
-    ],
-)
-
-cc_library(
     name = "identify",
     srcs = ["identify.cc"],
     hdrs = ["identify.h"],
     deps = [
         ":format",
-        ":text_format",
         ":wire",
+        "//runtime/io/text",
         "@conda//:abseil",
     ],
 )
@@ -154,8 +142,8 @@ cc_library(
     deps = [
         ":graph_reader",
         ":graph_writer",
-        ":text_format",
         "//runtime/graph",
+        "//runtime/io/text",
         "@conda//:abseil",
     ],
 )
@@ -230,9 +218,9 @@ cc_library(
         ":roots",
         ":saved_model_folder",
         ":tensor_name",
-        ":text_format",
         ":wire",
         "//runtime/graph",
+        "//runtime/io/text",
         "//schema/spelling",
         "@conda//:abseil",
         "@conda//:fmt",

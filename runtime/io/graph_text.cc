@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "runtime/io/graph_reader.h"
 #include "runtime/io/graph_writer.h"
-#include "runtime/io/text_format.h"
+#include "runtime/io/text/text_format.h"
 
 namespace graft {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "runtime/io/tags.h"
-#include "runtime/io/text_format.h"
+#include "runtime/io/text/text_format.h"
 #include "runtime/io/wire.h"
 
 namespace graft {

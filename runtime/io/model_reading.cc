@@ -7,7 +7,7 @@
 #include "runtime/io/model_parts.h"
 #include "runtime/io/saved_model_folder.h"
 #include "runtime/io/tags.h"
-#include "runtime/io/text_format.h"
+#include "runtime/io/text/text_format.h"
 #include "runtime/io/wire.h"
 
 namespace graft {

@@ -10,7 +10,7 @@
 #include "runtime/io/output_file.h"
 #include "runtime/io/saved_model_folder.h"
 #include "runtime/io/tags.h"
-#include "runtime/io/text_format.h"
+#include "runtime/io/text/text_format.h"
 #include "runtime/io/wire.h"
 
 namespace graft {

@@ -1,4 +1,5 @@
-// Converts TensorFlow's messages between Protobuf's text format and its binary one.
+// Converts TensorFlow's messages between Protobuf's text format and its binary one. It works from their
+// descriptors and builds no messages, which is several times faster than Protobuf's own TextFormat.
 #pragma once
 
 #include <optional>
