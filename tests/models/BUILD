@@ -1,0 +1,27 @@
+load("//tools:fuzz.bzl", "fuzz_target")
+
+cc_library(
+    name = "reader_oracle",
+    testonly = True,
+    srcs = ["reader_oracle.cc"],
+    hdrs = ["reader_oracle.h"],
+    deps = [
+        "//runtime/io:graph_reader",
+        "//runtime/io:graph_writer",
+        "//runtime/io:model",
+        "//runtime/io:tensor_name",
+        "//runtime/io/text",
+        "//schema:attr_codec",
+        "@conda//:abseil",
+    ],
+)
+
+fuzz_target(
+    name = "reader_fuzz",
+    srcs = ["reader_fuzz.cc"],
+    deps = [
+        ":reader_oracle",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
