@@ -35,6 +35,29 @@ cc_library(
 )
 
 cc_library(
+    name = "inspect",
+    srcs = [
+        "inspect.cc",
+        "overview.cc",
+        "overview.h",
+    ],
+    deps = [
+        ":command",
+        ":pass_flags",
+        ":terminal",
+        "//runtime/analysis/shapes",
+        "//runtime/io:meta_graph",
+        "//runtime/io:model",
+        "//runtime/io:tensor_name",
+        "//schema:op_ids",
+        "@conda//:abseil",
+        "@conda//:fmt",
+        "@conda//:json",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
     name = "optimize",
     srcs = ["optimize.cc"],
     deps = [
@@ -68,6 +91,7 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = [
         ":command",
+        ":inspect",
         ":optimize",
         ":passes",
         "//schema/spelling",

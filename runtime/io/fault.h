@@ -16,7 +16,7 @@ struct Fault {
 
 class Faults {
  public:
-  static constexpr size_t kMaxListed = 20;
+  static constexpr size_t kMaxListed = 5;
 
   // The bytes are not a message, so that reading cannot go on. Returns false.
   bool Malformed(std::string_view place, std::string message = "the data is corrupt here") {

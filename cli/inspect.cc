@@ -1,0 +1,224 @@
+// `graft inspect`: describes a model file, for people or as JSON.
+#include <algorithm>
+#include <cstdio>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "cli/command.h"
+#include "cli/overview.h"
+#include "cli/pass_flags.h"
+#include "cli/terminal.h"
+#include "fmt/format.h"
+#include "nlohmann/json.hpp"
+#include "runtime/io/meta_graph.h"
+#include "runtime/io/model.h"
+
+namespace graft::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Shape = std::optional<std::vector<int64_t>>;
+using Lines = std::vector<std::string>;
+
+constexpr size_t kMaxLines = 20;
+constexpr size_t kLineWidth = 96;
+
+std::string_view NameOf(Encoding encoding) { return encoding == Encoding::kText ? "text" : "binary"; }
+
+std::string Spell(DType dtype, const Shape& shape) {
+  const auto dim = [](std::string* out, int64_t size) { *out += size < 0 ? "?" : std::to_string(size); };
+  return fmt::format("{} {}", BaseType(dtype) == DType::kInvalid ? "?" : InfoOf(dtype).name,
+                     shape ? "[" + absl::StrJoin(*shape, ", ", dim) + "]" : "of unknown shape");
+}
+
+std::string SpellBytes(int64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} bytes", bytes);
+  auto size = static_cast<double>(bytes);
+  for (const std::string_view unit : {"kB", "MB", "GB", "TB", "PB"}) {
+    size /= 1000;
+    if (size < 1000) return fmt::format("{:.1f} {}", size, unit);
+  }
+  return fmt::format("{:.1f} EB", size / 1000);
+}
+
+Lines Wrap(const Lines& items) {
+  Lines lines;
+  for (const std::string& item : items) {
+    if (!lines.empty()) lines.back() += ',';
+    if (lines.empty() || lines.back().size() + item.size() > kLineWidth) {
+      lines.push_back(item);
+    } else {
+      lines.back() += ' ' + item;
+    }
+  }
+  return lines;
+}
+
+// The most frequent come first.
+Lines SpellCounts(const std::map<std::string, int64_t>& counts) {
+  std::vector<std::pair<std::string, int64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  Lines items;
+  for (const auto& [name, count] : sorted) items.push_back(fmt::format("{} {}", name, count));
+  return Wrap(items);
+}
+
+Lines SpellEndpoints(const std::vector<Endpoint>& endpoints) {
+  Lines lines;
+  for (const Endpoint& endpoint : std::span(endpoints).first(std::min(endpoints.size(), kMaxLines))) {
+    lines.push_back(fmt::format("{}: {} ({})", endpoint.name, Spell(endpoint.dtype, endpoint.shape), endpoint.op));
+  }
+  if (endpoints.size() > kMaxLines)
+    lines.push_back(fmt::format("and {} more, which --json lists", endpoints.size() - kMaxLines));
+  return lines.empty() ? Lines{"none found"} : lines;
+}
+
+Lines SpellSignature(const Signature& signature) {
+  Lines lines = {signature.method.empty() ? signature.name : fmt::format("{} ({})", signature.name, signature.method)};
+  for (const auto& [label, tensors] : {std::pair("in ", &signature.inputs), std::pair("out", &signature.outputs)}) {
+    for (const SignatureTensor& tensor : *tensors) {
+      const std::string type = tensor.dtype == DType::kInvalid ? "no value" : Spell(tensor.dtype, tensor.shape);
+      lines.push_back(fmt::format("  {} {}: {} ({})", label, tensor.key, type, tensor.tensor));
+    }
+  }
+  return lines;
+}
+
+void PrintRow(std::string_view label, const Lines& lines) {
+  for (const std::string& line : lines) {
+    const std::string padded = fmt::format("{:<15}", std::exchange(label, ""));
+    fmt::print("  {} {}\n", Styled(stdout, Style::kBold, padded), Printable(line));
+  }
+}
+
+void PrintGraph(const Module& module, const MetaGraph* meta, const Overview& overview) {
+  std::string producer = module.producer == 0 ? "not recorded" : std::to_string(module.producer);
+  if (meta != nullptr) {
+    PrintRow("tags", meta->tags.empty() ? Lines{"none"} : Wrap(meta->tags));
+    if (!meta->tensorflow_version.empty()) producer += fmt::format(" (TensorFlow {})", meta->tensorflow_version);
+  }
+  PrintRow("producer", {producer});
+  std::string nodes = std::to_string(module.graph().num_nodes());
+  if (const size_t count = module.functions().size(); count > 0) {
+    nodes += fmt::format(", and {} in {} function{}", overview.num_function_nodes, count, count == 1 ? "" : "s");
+  }
+  PrintRow("nodes", {nodes});
+  PrintRow("parameters",
+           {fmt::format("{} in constants ({}), {} in variables ({})", SpellBytes(overview.constant_bytes),
+                        overview.num_constants, SpellBytes(overview.variable_bytes), overview.num_variables)});
+  if (meta != nullptr) {
+    for (const Signature& signature : meta->signatures) PrintRow("signature", SpellSignature(signature));
+  }
+  // Signatures say it better.
+  if (meta == nullptr || meta->signatures.empty()) {
+    PrintRow("likely inputs", SpellEndpoints(overview.inputs));
+    PrintRow("likely outputs", SpellEndpoints(overview.outputs));
+  }
+  PrintRow("ops", SpellCounts(overview.ops));
+  PrintRow("unknown ops", Wrap(overview.unknown_ops));
+  PrintRow("devices", overview.devices.empty() ? Lines{"none assigned"} : SpellCounts(overview.devices));
+}
+
+void PrintModel(const std::string& path, const Model& model) {
+  fmt::print("{}: {}, {}{}\n", Styled(stdout, Style::kBold, Printable(path)), NameOf(model.container()),
+             NameOf(model.encoding()), model.gzipped() ? ", gzipped" : "");
+  for (size_t i = 0; i < model.modules().size(); ++i) {
+    if (i > 0) fmt::print("\n");
+    PrintGraph(*model.modules()[i], model.meta_graph(i), Survey(model, i));
+  }
+  Lines faults(model.faults().begin(), model.faults().end());
+  if (faults.size() == Faults::kMaxListed) faults.emplace_back("and perhaps more");
+  PrintRow("not valid", faults);
+}
+
+Json TypeToJson(Json object, DType dtype, const Shape& shape) {
+  object["dtype"] = BaseType(dtype) == DType::kInvalid ? Json() : Json(InfoOf(dtype).name);
+  object["shape"] = shape ? Json(*shape) : Json();
+  return object;
+}
+
+Json ToJson(const std::vector<Endpoint>& endpoints) {
+  Json list = Json::array();
+  for (const Endpoint& each : endpoints)
+    list.push_back(TypeToJson({{"name", each.name}, {"op", each.op}}, each.dtype, each.shape));
+  return list;
+}
+
+Json ToJson(const std::vector<SignatureTensor>& tensors) {
+  Json object = Json::object();
+  for (const SignatureTensor& each : tensors)
+    object[each.key] = TypeToJson({{"name", each.tensor}}, each.dtype, each.shape);
+  return object;
+}
+
+Json GraphToJson(const Module& module, const MetaGraph& meta, const Overview& overview) {
+  Json signatures = Json::object();
+  for (const Signature& signature : meta.signatures) {
+    signatures[signature.name] = {
+        {"method", signature.method}, {"inputs", ToJson(signature.inputs)}, {"outputs", ToJson(signature.outputs)}};
+  }
+  return {{"tags", meta.tags},
+          {"producer", module.producer},
+          {"tensorflow_version", meta.tensorflow_version.empty() ? Json() : Json(meta.tensorflow_version)},
+          {"nodes", module.graph().num_nodes()},
+          {"functions", module.functions().size()},
+          {"function_nodes", overview.num_function_nodes},
+          {"constants", overview.num_constants},
+          {"constant_bytes", overview.constant_bytes},
+          {"variables", overview.num_variables},
+          {"variable_bytes", overview.variable_bytes},
+          {"signatures", std::move(signatures)},
+          {"inputs", ToJson(overview.inputs)},
+          {"outputs", ToJson(overview.outputs)},
+          {"ops", overview.ops},
+          {"unknown_ops", overview.unknown_ops},
+          {"devices", overview.devices}};
+}
+
+void PrintJson(const Model& model) {
+  const MetaGraph none;
+  Json graphs = Json::array();
+  for (size_t i = 0; i < model.modules().size(); ++i) {
+    const MetaGraph* meta = model.meta_graph(i);
+    graphs.push_back(GraphToJson(*model.modules()[i], meta == nullptr ? none : *meta, Survey(model, i)));
+  }
+  const Json json = {{"kind", NameOf(model.container())},
+                     {"encoding", NameOf(model.encoding())},
+                     {"gzipped", model.gzipped()},
+                     {"faults", Lines(model.faults().begin(), model.faults().end())},
+                     {"graphs", std::move(graphs)}};
+  fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
+}
+
+absl::Status Run(const Arguments& arguments) {
+  ReadOptions options{.tolerate_faults = true};
+  for (const std::string& path : arguments.All("--ops")) {
+    absl::StatusOr<std::string> ops = ReadOpList(path);
+    if (!ops.ok()) return ops.status();
+    options.op_lists.push_back(*std::move(ops));
+  }
+  const absl::StatusOr<Model> model = Model::Read(arguments.Get("IN"), options);
+  if (!model.ok()) return model.status();
+  arguments.Has("--json") ? PrintJson(*model) : PrintModel(arguments.Get("IN"), *model);
+  return absl::OkStatus();
+}
+
+const CommandRegistration kRegistration([] {
+  return Command{
+      .name = "inspect",
+      .summary = "Describe a model: its signatures, inputs, outputs, ops and size.",
+      .example = "graft inspect frozen.pb\ngraft inspect saved_model/ --json",
+      .parameters =
+          {
+              {.name = "IN", .help = "A GraphDef, a MetaGraphDef or a SavedModel's folder.", .required = true},
+              {.name = "--json", .help = "Print JSON, with no list cut short.", .takes = Parameter::Takes::kNothing},
+              kOpsFlag,
+          },
+      .run = Run,
+  };
+});
+
+}  // namespace
+}  // namespace graft::cli
