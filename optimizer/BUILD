@@ -5,6 +5,7 @@ cc_library(
     name = "built_in_passes",
     deps = [
         "//runtime/passes/cse",
+        "//runtime/passes/fold_constants",
         "//runtime/passes/prune",
     ],
 )

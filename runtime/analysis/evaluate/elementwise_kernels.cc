@@ -88,10 +88,10 @@ void AddElementwiseKernels(KernelTable& table) {
   exact(kReals, {op::kAddV2, op::kSub, op::kMul, op::kSquare, op::kMaximum, op::kMinimum, op::kRelu, op::kRelu6,
                  op::kLess, op::kLessEqual, op::kGreater, op::kGreaterEqual, op::kDiv, op::kAdd});
   exact(kSigned | kFloats, {op::kNeg, op::kAbs, op::kSign});
-  exact(kFloats,
-        {op::kRealDiv, op::kSqrt, op::kFloor, op::kCeil, op::kRint, op::kRound, op::kIsNan, op::kIsInf, op::kIsFinite});
+  exact(kFloats, {op::kRealDiv, op::kSqrt, op::kFloor, op::kCeil, op::kRound, op::kIsNan, op::kIsInf, op::kIsFinite});
   exact(kIntegers, {op::kFloorDiv, op::kFloorMod, op::kTruncateDiv, op::kBitwiseAnd, op::kBitwiseOr, op::kBitwiseXor,
                     op::kInvert, op::kLeftShift, op::kRightShift});
+  exact(kWideFloats, {op::kRint});
   exact(kIndices, {op::kMod, op::kTruncateMod});
   exact(kBool, {op::kLogicalAnd, op::kLogicalOr, op::kLogicalNot});
   table.Add({Elementwise, kIndices | kWideFloats, kFloats}, {op::kSquaredDifference});

@@ -24,9 +24,8 @@ bool Generate(Evaluation& e, int port, int64_t count, const Generator& element) 
 bool AsInferred(Evaluation& e) {
   for (int port = 0; port < e.num_outputs(); ++port) {
     const TensorInfo& info = e.shapes().outputs[port];
-    if (!info.fully_valued() || !Generate(e, port, info.num_values, [&](int64_t i) { return info.value(i); })) {
-      return false;
-    }
+    if (!info.fully_valued()) return false;
+    e.out(port).bytes = ToConstant(info, e.out(port).dtype, e.shapes().arena).bytes;
   }
   return true;
 }

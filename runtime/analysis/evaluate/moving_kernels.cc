@@ -241,7 +241,8 @@ void AddMovingKernels(KernelTable& table) {
     return Kernel{.run = run, .exact = types, .moves = true};
   };
   table.Add({.run = Share<0>, .exact = dtypes::kMovable, .moves = true, .max_rank = kMaxRank},
-            {op::kIdentity, op::kSnapshot, op::kEnsureShape, op::kReshape, op::kExpandDims, op::kSqueeze});
+            {op::kIdentity, op::kEnsureShape, op::kReshape, op::kExpandDims, op::kSqueeze});
+  table.Add(moving(Share<0>, dtypes::kPlain), {op::kSnapshot});
   table.Add(moving(Fill), {op::kFill});
   table.Add(moving(Transpose), {op::kTranspose});
   table.Add(moving(BroadcastTo), {op::kBroadcastTo});

@@ -1,6 +1,7 @@
 #include "runtime/analysis/op_shapes/tensor_info.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "schema/constant.h"
 
@@ -57,6 +58,13 @@ TensorInfo DescribeConstant(const Constant& constant, Arena& arena) {
   info.value_data = values.data();
   info.num_values = static_cast<int16_t>(count);
   return info;
+}
+
+Constant ToConstant(const TensorInfo& info, DType type, Arena& arena) {
+  const size_t size = InfoOf(type).size;
+  const std::span<char> bytes = arena.Allocate<char>(info.values().size() * size);
+  for (size_t i = 0; i < info.values().size(); ++i) std::memcpy(&bytes[i * size], &info.value_data[i], size);
+  return {type, info.dims(), {bytes.data(), bytes.size()}};
 }
 
 TensorInfo DescribeShape(Value shape, Arena& arena) {

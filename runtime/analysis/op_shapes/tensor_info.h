@@ -59,6 +59,8 @@ struct TensorInfo {
 
 // Points at the constant's own dims.
 TensorInfo DescribeConstant(const Constant& constant, Arena& arena);
+// The reverse, for a fully valued tensor of type int32 or int64.
+Constant ToConstant(const TensorInfo& info, DType type, Arena& arena);
 // From a shape Value. Anything else is unranked.
 TensorInfo DescribeShape(Value shape, Arena& arena);
 Value ToShapeValue(const TensorInfo& info, Arena& arena);

@@ -64,7 +64,7 @@ std::span<TensorInfo> SolverContext::Apply(const Kind& kind, std::span<const Ten
     const DType type = kind.output_type(0);
     if (type == DType::kInt32 || type == DType::kInt64) InferValues(kind, inputs, outputs, arena);
   }
-  if (!trust_values) std::ranges::transform(outputs, outputs.begin(), WithoutValues);
+  if (!trust_values || kind.Is(fact::kGradientMarker)) std::ranges::transform(outputs, outputs.begin(), WithoutValues);
   return outputs;
 }
 

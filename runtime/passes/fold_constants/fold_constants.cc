@@ -1,0 +1,225 @@
+// The `fold_constants` pass: replaces ops over constants, and ops whose results follow from shapes, with constants.
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "runtime/analysis/constants.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/analysis/evaluate/evaluate.h"
+#include "runtime/analysis/shapes/shapes.h"
+#include "runtime/engine/pass_registry.h"
+#include "runtime/graph/order.h"
+#include "runtime/passes/fold_constants/growth.h"
+#include "runtime/passes/fold_constants/replace.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+constexpr std::string_view kExactRule = "FoldConstant";
+constexpr std::string_view kApproximateRule = "FoldConstantApproximately";
+constexpr std::string_view kShapeRule = "FoldKnownShape";
+
+// The results of a chain of folds all stay in memory. Past this much, and this multiple of the input, weights are left.
+constexpr size_t kFreeMemory = size_t{256} << 20;
+constexpr size_t kMemoryPerInputByte = 6;
+constexpr int64_t kSmallBytes = 1 << 14;
+
+constexpr Footprint kNotEvaluated = {INT64_MAX, INT64_MAX};
+
+// The footprints of results that were worked out and not used, by the kinds of the node and of its inputs. With these
+// a later round need not read a weight again.
+using Refusals = absl::flat_hash_map<std::vector<uint32_t>, Footprint>;
+
+bool IsFoldable(const Kind& kind) {
+  if (!CanEvaluate(kind.op) || kind.Is(fact::kGradientMarker)) return false;
+  // An attr that the op does not declare may change what it does, and `_kernel` picks another implementation.
+  return std::ranges::all_of(kind.extras, [&](ExtraAttr extra) {
+    const std::string_view name = (*kind.values)[extra.name].text();
+    return name.starts_with('_') && name != "_kernel";
+  });
+}
+
+bool IgnoresErrors(const KindTable& kinds) {
+  for (size_t id = 0; id < kinds.size(); ++id) {
+    if (kinds[id].op == op::kIgnoreErrorsDataset || kinds[id].op == op::kExperimentalIgnoreErrorsDataset) return true;
+  }
+  return false;
+}
+
+class Folder {
+ public:
+  Folder(PassContext& context, Refusals& refusals)
+      : context_(context),
+        module_(context.module()),
+        refusals_(refusals),
+        exact_rule_(context.Rule(kExactRule)),
+        approximate_rule_(context.Rule(kApproximateRule)),
+        shape_rule_(context.Rule(kShapeRule)),
+        ignores_errors_(IgnoresErrors(module_.kinds())) {}
+
+  void Run(Graph& graph) {
+    for (const NodeId node : TopologicalOrder(graph)) {
+      if (context_.stopped()) return;
+      if (!IsCandidate(graph, node)) continue;
+      if (!(FindOperands(graph, node) && FoldOperands(graph, node))) FoldKnownShape(graph, node);
+      scratch_.Reset();
+    }
+  }
+
+ private:
+  bool IsCandidate(const Graph& graph, NodeId node) {
+    if (graph.Has(node, flag::kErased | flag::kFed | flag::kControlOutput)) return false;
+    const Kind& kind = graph.kind(node);
+    if (!IsFoldable(kind) || !graph.well_formed(node)) return false;
+    if (kind.num_outputs > 1 && graph.num_data_uses(node) == 0) return false;
+    // Only a CPU has a kernel for a string constant.
+    const std::string_view device = module_.values()[graph.device(node)].text();
+    if (kind.output_type(0) == DType::kString && !device.empty() && !absl::StrContainsIgnoreCase(device, "cpu")) {
+      return false;
+    }
+    return !context_.effects().MayBeOverwritten(graph, node);
+  }
+
+  bool FindOperands(const Graph& graph, NodeId node) {
+    operands_.clear();
+    key_.assign(1, graph.kind(node).id);
+    for (const Tensor input : graph.inputs(node)) {
+      const NodeId source = FindConstNode(graph, input);
+      const Constant* value = source == kNoNode ? nullptr : ConstantOf(graph.kind(source));
+      if (value == nullptr || graph.kind(source).Is(fact::kGradientMarker)) return false;
+      if (context_.effects().MayBeOverwritten(graph, input.node)) return false;
+      operands_.push_back(value);
+      key_.push_back(graph.kind(source).id);
+    }
+    return true;
+  }
+
+  bool FoldOperands(Graph& graph, NodeId node) {
+    const Kind& kind = graph.kind(node);
+    const Footprint allowance = AllowanceFor(graph, node);
+    const auto refusal = refusals_.find(key_);
+    const Footprint expected = refusal != refusals_.end() ? refusal->second : Forecast(kind, operands_, scratch_);
+    if (expected.stored == kNotEvaluated.stored) return false;
+    if (!Fits(expected, allowance)) return DeclineGrowth(graph, node);
+    const size_t memory_limit = kFreeMemory + (kMemoryPerInputByte * module_.source.size());
+    if (expected.stored > kSmallBytes && module_.arena().bytes_used() > memory_limit) return false;
+
+    PassContext::RuleId rule = exact_rule_;
+    std::span<const Constant> results = Evaluate(kind, operands_, Accuracy::kExact, scratch_);
+    if (results.empty()) {
+      rule = approximate_rule_;
+      results = EvaluateApproximately(graph, node);
+    }
+    const Footprint actual = results.empty() ? kNotEvaluated : Footprint::Of(results);
+    if (Fits(actual, allowance)) return Replace(rule, graph, node, results);
+    refusals_[key_] = actual;
+    return !results.empty() && DeclineGrowth(graph, node);
+  }
+
+  // Without the setting, this only finds out for the summary whether it would have helped, and only where that is
+  // cheap.
+  std::span<const Constant> EvaluateApproximately(const Graph& graph, NodeId node) {
+    const auto evaluate = [&] { return Evaluate(graph.kind(node), operands_, Accuracy::kApproximate, scratch_); };
+    if (context_.settings().approximate) return evaluate();
+    const auto is_small = [](const Constant* operand) { return std::ssize(operand->bytes) <= kSmallBytes; };
+    bool& skipped = context_.rules()[approximate_rule_].skipped;
+    skipped = skipped || (std::ranges::all_of(operands_, is_small) && !evaluate().empty());
+    return {};
+  }
+
+  void FoldKnownShape(Graph& graph, NodeId node) {
+    const Kind& kind = graph.kind(node);
+    const bool fills = kind.op == op::kZerosLike || kind.op == op::kOnesLike;
+    const DType type = kind.output_type(0);
+    // An Identity may be there for control edges to hang on.
+    if (!fills && ((type != DType::kInt32 && type != DType::kInt64) || kind.op == op::kIdentity)) return;
+    // A shape holds only if the ops before succeed. Where errors drop elements, those ops must still run.
+    if (ignores_errors_ && &graph != &module_.graph()) return;
+
+    std::span<const Constant> results;
+    if (fills) {
+      const TensorInfo& info = context_.shapes().InfoOf(graph, graph.input(node, 0));
+      if (!info.fully_shaped() || !IsKnown(info.num_elements())) return;
+      const Constant like{type, info.dims()};
+      results = Evaluate(kind, Items<const Constant*>{&like}, Accuracy::kExact, scratch_);
+    } else {
+      results = KnownOutputs(graph, node);
+    }
+    if (results.empty()) return;
+    if (!Fits(Footprint::Of(results), AllowanceFor(graph, node))) {
+      DeclineGrowth(graph, node);
+      return;
+    }
+    Replace(shape_rule_, graph, node, results);
+  }
+
+  // Empty unless an output that matters is known. The others have no dtype.
+  std::span<const Constant> KnownOutputs(const Graph& graph, NodeId node) {
+    const Kind& kind = graph.kind(node);
+    std::span<Constant> outputs;
+    const auto look_up = [&](int port) {
+      if (port < 0 || port >= kind.num_outputs) return;
+      const TensorInfo& info = context_.shapes().InfoOf(graph, {node, port});
+      if (!info.fully_valued()) return;
+      if (outputs.empty())
+        std::ranges::uninitialized_value_construct(outputs = scratch_.Allocate<Constant>(kind.num_outputs));
+      if (outputs[port].dtype == DType::kInvalid) outputs[port] = ToConstant(info, kind.output_type(port), scratch_);
+    };
+    if (kind.num_outputs == 1) {
+      look_up(0);
+    } else {
+      for (const Use use : graph.uses(node)) look_up(use.port);
+    }
+    return outputs;
+  }
+
+  bool Replace(PassContext::RuleId rule, Graph& graph, NodeId node, std::span<const Constant> results) {
+    if (!context_.Admit(rule, graph, node, std::ssize(results))) return false;
+    ReplaceWithConstants(context_, graph, node, results, scratch_);
+    return true;
+  }
+
+  bool DeclineGrowth(const Graph& graph, NodeId node) {
+    if (context_.explaining()) context_.Decline(exact_rule_, graph, node, "the constant would make the model larger");
+    return false;
+  }
+
+  PassContext& context_;
+  Module& module_;
+  Refusals& refusals_;
+  PassContext::RuleId exact_rule_;
+  PassContext::RuleId approximate_rule_;
+  PassContext::RuleId shape_rule_;
+  bool ignores_errors_;
+  Arena scratch_;
+  std::vector<const Constant*> operands_;
+  std::vector<uint32_t> key_;
+};
+
+class FoldConstantsPass : public Pass {
+ public:
+  absl::Status Run(PassContext& context) override {
+    Folder folder(context, refusals_);
+    for (Graph* graph : context.module().AllGraphs()) folder.Run(*graph);
+    return absl::OkStatus();
+  }
+
+ private:
+  Refusals refusals_;
+};
+
+const PassRegistration kRegistration("fold_constants", [] {
+  return PassDefinition{
+      .name = "fold_constants",
+      .description = "Computes ops over constants, and results that follow from known shapes.",
+      .rules = {std::string(kExactRule), std::string(kApproximateRule), std::string(kShapeRule)},
+      .create = [](const PassOptions&) { return std::make_unique<FoldConstantsPass>(); },
+  };
+});
+
+}  // namespace
+}  // namespace graft
