@@ -9,6 +9,8 @@ from bench.harness import applications, graft, grappler, session
 from bench.harness.setup import Setup
 from bench.harness.table import Table, at_least, at_most, holds
 
+FILE_TO_FILE_TARGETS = {"densenet201_train": 8}
+
 
 def unconsumed_nodes(path: Path) -> list[str]:
     nodes = graph_pb2.GraphDef.FromString(path.read_bytes()).node
@@ -44,7 +46,7 @@ def run(setup: Setup) -> Iterator[Table]:
                 "graph": model.name,
                 "Grappler, ms": theirs.file_to_file_ms,
                 "Graft, ms": ours.file_to_file_ms,
-                "faster (DenseNet: ≥ 8x)": at_least(speedup, 8 if model.name == "densenet201_train" else 1, "x"),
+                "faster (DenseNet: ≥ 8x)": at_least(speedup, FILE_TO_FILE_TARGETS.get(model.name), "x"),
                 "Graft's read, ms": ours.reported_ms("read_ms"),
                 "Graft's write, ms": ours.reported_ms("write_ms"),
                 "Graft's whole process, ms": ours.process_ms,

@@ -26,8 +26,9 @@ def show(cell: Cell) -> str:
     return "" if cell is None else str(cell)
 
 
-def at_least(value: float, target: float, unit: str = "") -> Judged:
-    return Judged(show(value) + unit, value >= target)
+def at_least(value: float, target: float | None, unit: str = "") -> Cell:
+    """`target` is None in a row that the column's target does not cover."""
+    return show(value) + unit if target is None else Judged(show(value) + unit, value >= target)
 
 
 def at_most(value: float, target: float, unit: str = "") -> Judged:
