@@ -84,12 +84,38 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "rule_files",
+    srcs = ["rule_files.cc"],
+    hdrs = ["rule_files.h"],
+    deps = [
+        ":command",
+        ":pass_flags",
+        ":terminal",
+        "//compiler",
+        "//runtime/io:model",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
+    name = "check",
+    srcs = ["check.cc"],
+    deps = [
+        ":rule_files",
+        "//compiler:expand",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
 # All of `graft`. A cc_binary that depends on this, and on rules and passes of its own, is a custom `graft`.
 cc_library(
     name = "main",
     srcs = ["main.cc"],
     visibility = ["//visibility:public"],
     deps = [
+        ":check",
         ":command",
         ":inspect",
         ":optimize",

@@ -1,0 +1,110 @@
+package(default_visibility = ["//compiler:__subpackages__"])
+
+# What tools that work on rules, rather than run them, may use.
+package_group(
+    name = "tools",
+    packages = [
+        "//cli/...",
+        "//compiler/...",
+        "//optimizer/...",
+        "//tests/...",
+    ],
+)
+
+cc_library(
+    name = "source",
+    srcs = [
+        "diagnostic.cc",
+        "reporter.cc",
+        "source.cc",
+    ],
+    hdrs = [
+        "diagnostic.h",
+        "limits.h",
+        "reporter.h",
+        "source.h",
+        "syntax.h",
+    ],
+    visibility = [":tools"],
+    deps = ["@conda//:abseil"],
+)
+
+cc_library(
+    name = "parse",
+    srcs = [
+        "parse.cc",
+        "parse_tree.cc",
+        "parse_tree.h",
+        "tokens.cc",
+        "tokens.h",
+    ],
+    hdrs = ["parse.h"],
+    visibility = [":tools"],
+    deps = [
+        ":source",
+        "//grammar",
+        "//schema/spelling",
+    ],
+)
+
+cc_library(
+    name = "unit",
+    srcs = [
+        "checked.cc",
+        "definitions.cc",
+        "dtype_set.cc",
+        "type.cc",
+    ],
+    hdrs = [
+        "checked.h",
+        "definitions.h",
+        "dtype_set.h",
+        "type.h",
+        "unit.h",
+    ],
+    visibility = [":tools"],
+    deps = [
+        ":source",
+        "//runtime/program",
+        "//schema:op_table",
+        "//schema/spelling",
+    ],
+)
+
+cc_library(
+    name = "resolve",
+    srcs = [
+        "op_list.cc",
+        "op_list.h",
+        "resolve.cc",
+    ],
+    hdrs = ["resolve.h"],
+    visibility = [":tools"],
+    deps = [
+        ":parse",
+        ":unit",
+        "//schema:builtins",
+        "//schema:graph_proto",
+    ],
+)
+
+cc_library(
+    name = "compiler",
+    srcs = ["compile.cc"],
+    hdrs = ["compile.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":resolve",
+        "//compiler/analyse",
+        "//compiler/check",
+        "//compiler/lower",
+    ],
+)
+
+cc_library(
+    name = "expand",
+    srcs = ["expand.cc"],
+    hdrs = ["expand.h"],
+    visibility = [":tools"],
+    deps = [":unit"],
+)

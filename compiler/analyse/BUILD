@@ -1,0 +1,15 @@
+cc_library(
+    name = "analyse",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["analyse.h"],
+    ),
+    hdrs = ["analyse.h"],
+    visibility = ["//compiler:tools"],
+    deps = [
+        "//compiler:unit",
+    ],
+)

@@ -1,0 +1,17 @@
+cc_library(
+    name = "check",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["check.h"],
+    ),
+    hdrs = ["check.h"],
+    visibility = ["//compiler:tools"],
+    deps = [
+        "//compiler:unit",
+        "//schema:builtins",
+        "@conda//:re2",
+    ],
+)

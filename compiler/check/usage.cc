@@ -1,0 +1,147 @@
+#include "compiler/check/usage.h"
+
+#include <algorithm>
+
+namespace graft::compiler {
+namespace {
+
+using checked::Expr;
+using checked::kNone;
+using checked::Pattern;
+using checked::PatternId;
+using Kind = Expr::Kind;
+
+// How an expression's value is used.
+using Roles = unsigned;
+constexpr Roles kResult = 1U << 0;      // It replaces the root.
+constexpr Roles kInput = 1U << 1;       // It is an input of a new node.
+constexpr Roles kMaybeInput = 1U << 2;  // It may be either, depending on a condition or an index.
+constexpr Roles kFolded = 1U << 3;      // Its elements are read.
+constexpr Roles kInspected = 1U << 4;
+
+class Usage {
+ public:
+  explicit Usage(Context& context) : context_(context), rule_(context.rule), roles_(rule_.variables.size()) {}
+
+  void Run() {
+    for (const Expr& result : rule_.results) Visit(result, kResult);
+    for (auto clause = rule_.clauses.rbegin(); clause != rule_.clauses.rend(); ++clause) {
+      const Roles roles = clause->is_guard() ? kInspected : roles_[clause->variable];
+      if (roles != 0) Visit(clause->value, roles);
+    }
+    for (size_t id = 0; id < roles_.size(); ++id) {
+      rule_.variables[id].inspected = (roles_[id] & (kFolded | kInspected)) != 0;
+    }
+    for (Pattern& pattern : rule_.patterns) {
+      Roles roles = 0;
+      for (const Pattern::Binding& binding : pattern.bindings) roles |= roles_[binding.variable];
+      const bool is_root = pattern.parent == kNone;
+      pattern.reused |= !is_root && (rule_.patterns[pattern.parent].reused || (roles & (kResult | kInput)) != 0);
+      if (!pattern.is(Pattern::Kind::kNode)) continue;
+      for (const Pattern::Argument& attr : pattern.attrs) Keep(pattern, attr.name);
+      for (const std::string& name : pattern.ignored) Keep(pattern, name);
+      if (is_root) KeepOutputTypes(pattern);
+      if ((roles & kFolded) != 0 || pattern.attr("value") != kNone) KeepConstant(pattern);
+    }
+  }
+
+ private:
+  static void Keep(Pattern& node, std::string_view attr) {
+    if (std::ranges::count(node.kept_attrs, attr) == 0) node.kept_attrs.emplace_back(attr);
+  }
+
+  static void KeepOutputTypes(Pattern& node) {
+    for (const OpSchema* op : node.ops) {
+      for (const ArgDef& output : op->outputs) {
+        const int attr = std::max(output.type_attr, output.type_list_attr);
+        if (attr >= 0 && !op->attrs[attr].is_inferred) Keep(node, op->attrs[attr].name);
+      }
+    }
+  }
+
+  static void KeepConstant(Pattern& node) {
+    if (!node.ops.empty() && std::ranges::count(node.ops, "Const", &OpSchema::name) == 0) return;
+    Keep(node, "value");
+    Keep(node, "dtype");
+  }
+
+  Pattern* NodeOf(const Expr& expr) {
+    const PatternId id = rule_.NodeOf(expr);
+    return id == kNone ? nullptr : &rule_.patterns[id];
+  }
+
+  // What the operands of a list, or the inputs of a node, are used for.
+  static Roles Within(Roles roles) { return (roles & kResult) != 0 ? (roles & ~kResult) | kInput : roles; }
+  static Roles Uncertain(Roles roles) {
+    return (roles & (kResult | kInput)) != 0 ? (roles & ~(kResult | kInput)) | kMaybeInput : roles;
+  }
+
+  void VisitVariable(const Expr& expr, Roles roles) {
+    for (checked::VariableId id = expr.index; id != kNone; id = rule_.variables[id].list) roles_[id] |= roles;
+    if (rule_.NodeOf(expr) == 0 && (roles & kInput) != 0) {
+      context_.Report(
+          expr.span,
+          absl::StrCat("'", rule_.variables[expr.index].name, "' is the root, so its replacement cannot use it"),
+          {"the new node would be its own input; build the root's op again, or change it with 'with'"});
+    }
+  }
+
+  void Visit(const Expr& expr, Roles roles) {
+    const std::span<const Expr> args = expr.args;
+    const size_t num_inputs = args.size() - expr.attr_names.size();
+    Pattern* node = args.empty() ? nullptr : NodeOf(args[0]);
+    switch (expr.kind) {
+      case Kind::kSlot:
+        return VisitVariable(expr, roles);
+      case Kind::kOutput:
+        return Visit(args[0], roles);
+      case Kind::kList:
+        for (const checked::VariableId item : expr.items) roles_[rule_.variables[item].list] |= kInspected;
+        for (const Expr& item : args) Visit(item, roles);
+        return;
+      case Kind::kIf:
+        Visit(args[0], kInspected);
+        for (const Expr& side : args.subspan(1)) Visit(side, Uncertain(roles));
+        return;
+      case Kind::kWith:
+        if (node != nullptr && (roles & (kResult | kInput)) != 0) node->reused = true;
+        Visit(args[0], node == nullptr ? roles : kInspected);
+        break;
+      case Kind::kBuild:
+      case Kind::kCallFunction:
+        for (const Expr& input : args.first(num_inputs)) Visit(input, Within(roles));
+        break;
+      case Kind::kAttr:
+        if (node != nullptr) Keep(*node, expr.name);
+        return Visit(args[0], kInspected);
+      case Kind::kInput:
+        if (node != nullptr && expr.index != kNone && node->input(expr.index) != kNone && !rule_.Operands(*node)) {
+          rule_.patterns[node->input(expr.index)].reused |= (roles & (kResult | kInput)) != 0;
+        }
+        return Visit(args[0], kInspected);
+      default:
+        if (expr.calls("dtype") && node != nullptr) KeepOutputTypes(*node);
+        for (const Expr& arg : args) Visit(arg, RolesOfArgument(expr, roles));
+        return;
+    }
+    for (const Expr& attr : args.subspan(num_inputs)) Visit(attr, kInspected);
+  }
+
+  static Roles RolesOfArgument(const Expr& call, Roles roles) {
+    if (call.calls("fold") || call.calls("value")) return kFolded;
+    if (call.type.base != Type::kTensor || !call.is(Kind::kCall)) return kInspected;
+    if (call.calls("+")) return roles;
+    // An item of a new node's outputs needs the whole node, but an item of a matched list needs only that item.
+    return (call.args[0].is(Kind::kOutput) ? roles : Uncertain(roles)) | kInspected;
+  }
+
+  Context& context_;
+  checked::Rule& rule_;
+  std::vector<Roles> roles_;  // By variable.
+};
+
+}  // namespace
+
+void FindUsage(Context& context) { Usage(context).Run(); }
+
+}  // namespace graft::compiler

@@ -1,0 +1,43 @@
+#include "compiler/compile.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "compiler/analyse/analyse.h"
+#include "compiler/check/check.h"
+#include "compiler/lower/lower.h"
+#include "compiler/resolve.h"
+#include "compiler/unit.h"
+
+namespace graft::compiler {
+
+Compilation CompileFile(const std::string& path, const CompileOptions& options) {
+  const absl::StatusOr<std::string> text = ReadSourceFile(path);
+  if (text.ok()) return CompileText(path, *text, options);
+  return {.diagnostics = {{.file = path, .message = absl::StrCat("cannot read the file: ", text.status().message())}}};
+}
+
+Compilation CompileText(const std::string& path, std::string_view text, const CompileOptions& options) {
+  auto unit = std::make_shared<Unit>();
+  unit->sources.emplace_back(path, text);
+  Reporter reporter(unit->sources);
+  for (const std::string& op_list : options.op_lists) {
+    if (!unit->definitions.ops.AddOpList(op_list)) reporter.Error({}, "the extra ops are not a valid OpList");
+  }
+  Resolve(*unit, reporter);
+  Check(*unit, reporter);
+  const std::vector<int> order = Analyse(*unit, options.warnings, reporter);
+  Compilation compilation;
+  if (reporter.num_errors() == 0) {
+    auto program = std::make_shared<program::Program>(Lower(*unit, order));
+    compilation.program = std::move(program);
+  }
+  compilation.diagnostics = reporter.Finish();
+  if (!options.warnings) {
+    std::erase_if(compilation.diagnostics, [](const Diagnostic& each) { return each.severity == Severity::kWarning; });
+  }
+  compilation.unit = std::move(unit);
+  return compilation;
+}
+
+}  // namespace graft::compiler

@@ -1,0 +1,15 @@
+cc_library(
+    name = "lower",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["lower.h"],
+    ),
+    hdrs = ["lower.h"],
+    visibility = ["//compiler:tools"],
+    deps = [
+        "//compiler:unit",
+    ],
+)

@@ -1,0 +1,11 @@
+// Lowers a rule's pattern and guards to the steps that decide whether it matches.
+#pragma once
+
+#include "compiler/lower/step_writer.h"
+
+namespace graft::compiler {
+
+// Afterwards every variable of the pattern has its slot.
+void LowerMatch(StepWriter& writer);
+
+}  // namespace graft::compiler

@@ -1,0 +1,35 @@
+#include "compiler/op_list.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "compiler/limits.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/text_format.h"
+#include "schema/graph.pb.h"
+
+namespace graft::compiler {
+namespace {
+
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void RecordError(int line, int column, absl::string_view message) override {
+    if (text.empty()) text = absl::StrCat(line + 1, ":", column + 1, ": ", message);
+  }
+
+  std::string text;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> SerializeOpListText(std::string_view text) {
+  FirstError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMaxNesting);
+  tf::OpList ops;
+  if (!parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"), &ops)) {
+    return absl::InvalidArgumentError(error.text);
+  }
+  return ops.SerializeAsString();
+}
+
+}  // namespace graft::compiler

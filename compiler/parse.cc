@@ -1,0 +1,180 @@
+#include "compiler/parse.h"
+
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "compiler/limits.h"
+#include "compiler/parse_tree.h"
+#include "compiler/tokens.h"
+#include "schema/spelling/spelling.h"
+#include "support/Casts.h"
+
+namespace graft::compiler {
+namespace {
+
+using P = grammar::RulesParser;
+using antlr4::Token;
+
+std::string DescribeExpected(antlr4::Parser& parser) {
+  const antlr4::misc::IntervalSet expected = parser.getExpectedTokens();
+  const auto has = [&](size_t type) { return expected.contains(type); };
+  const size_t rule = parser.getContext()->getRuleIndex();
+  if (rule == P::RuleDeclaration) return "'rule', 'test', 'ops', 'pattern', 'extern fn' or 'import'";
+  if (rule == P::RuleValueType) return "a type";
+  if (has(P::FLOAT)) return "an expression";
+  if (has(P::WORD) || has(P::CALLEE) || has(P::LABEL))
+    return has(P::WORD) || has(P::LABEL) ? "a name" : "a name and '('";
+  if (has(P::OP)) return "an op name";
+  if (has(P::STRING)) return "a string";
+  if (has(P::INT)) return has(P::QUESTION) ? "a size or '?'" : "a whole number";
+  std::vector<std::string> names;
+  for (const ssize_t type : expected.toList()) names.emplace_back(parser.getVocabulary().getDisplayName(type));
+  return absl::StrJoin(names, " or ");
+}
+
+std::string DescribeError(antlr4::Parser& parser, const Token& found) {
+  const std::string text = found.getText();
+  if (found.getType() == P::UNEXPECTED) {
+    if (text == "\"") return "this string has no closing quote on its line";
+    if (text == "`") return "this name has no closing backquote on its line";
+    if (text == "'" || text == "\u201C" || text == "\u201D") return "strings go in plain double quotes";
+    if (text == "#") return "unexpected character '#'; comments start with '//'";
+    if (text == "\uFFFD" || text[0] == '\0') return "this is not UTF-8 text";
+    return absl::StrCat("unexpected character '", absl::Utf8SafeCHexEscape(text), "'");
+  }
+  if (text == "|") return "'|' joins only op names, as in (Add | AddV2)(a, b)";
+  std::string hint;
+  if (text == "=") hint = "; did you mean '=='?";
+  if (text == "->") hint = "; did you mean '=>'?";
+  if (text == "and") hint = "; did you mean '&&'?";
+  if (text == "or") hint = "; did you mean '||'?";
+  if (hint.empty() && found.getType() == P::WORD) {
+    hint = parser.getContext()->getRuleIndex() == P::RuleDeclaration
+               ? DidYouMean(text,
+                            std::array{"rule", "test", "ops", "pattern", "extern", "import", "unsafe", "approximate"})
+               : DidYouMean(text, std::array{"where", "ignore", "priority", "rule", "with"});
+  }
+  constexpr size_t kLongest = 60;
+  return absl::StrCat("expected ", DescribeExpected(parser), ", found ",
+                      found.getType() == Token::EOF ? "the end of the file" : "'" + text.substr(0, kLongest) + "'",
+                      hint);
+}
+
+// Gives up on a declaration at its first error. ANTLR's own repairs lead to errors that the author did not make.
+class StopAtError : public antlr4::DefaultErrorStrategy {
+ public:
+  explicit StopAtError(int file) : file_(file) {}
+
+  void sync(antlr4::Parser* /*parser*/) override {}
+  void reportError(antlr4::Parser* parser, const antlr4::RecognitionException& error) override {
+    Stop(*parser, *error.getOffendingToken());
+  }
+  Token* recoverInline(antlr4::Parser* parser) override { Stop(*parser, *parser->getCurrentToken()); }
+
+ private:
+  [[noreturn]] void Stop(antlr4::Parser& parser, const Token& found) const {
+    Span span = SpanOf(found, file_);
+    if (found.getType() == Token::EOF) {
+      const Location end = SpanOf(*parser.getTokenStream()->get(found.getTokenIndex() - 1), file_).range.end;
+      span.range = {end, end};
+    }
+    throw SyntaxError{span, DescribeError(parser, found)};
+  }
+
+  int file_;
+};
+
+class BoundedParser : public P {
+ public:
+  BoundedParser(antlr4::TokenStream& tokens, int file) : P(&tokens), file_(file) {
+    removeErrorListeners();
+    setErrorHandler(std::make_shared<StopAtError>(file));
+    getInterpreter<antlr4::atn::ParserATNSimulator>()->setPredictionMode(antlr4::atn::PredictionMode::SLL);
+  }
+
+  DeclarationContext& NextDeclaration() {
+    setContext(nullptr);
+    setState(antlr4::atn::ATNState::INVALID_STATE_NUMBER);
+    return *declaration();
+  }
+
+  void enterRule(antlr4::ParserRuleContext* context, size_t state, size_t rule) override {
+    if (Nests(rule) && Depth(*context) > kMaxNesting) throw NestedTooDeeply(SpanOf(*getCurrentToken(), file_));
+    P::enterRule(context, state, rule);
+  }
+
+ private:
+  static bool Nests(size_t rule) { return rule == RuleExpression || rule == RuleValueType; }
+  static int Depth(const antlr4::RuleContext& context) {
+    int depth = 0;
+    for (const auto* at = &context; at != nullptr; at = antlrcpp::downCast<const antlr4::RuleContext*>(at->parent)) {
+      depth += Nests(at->getRuleIndex()) ? 1 : 0;
+    }
+    return depth;
+  }
+
+  int file_;
+};
+
+bool StartsDeclaration(antlr4::TokenStream& tokens) {
+  const size_t next = tokens.LA(2);
+  switch (tokens.LA(1)) {
+    case P::APPROXIMATE:
+    case P::UNSAFE:
+      return next == P::RULE || next == P::APPROXIMATE || next == P::UNSAFE;
+    case P::RULE:
+    case P::TEST:
+    case P::OPS:
+      return next == P::OP || next == P::WORD;
+    case P::PATTERN:
+      return next == P::CALLEE;
+    case P::EXTERN:
+      return next == P::FN;
+    case P::IMPORT:
+      return next == P::STRING;
+    default:
+      return tokens.LA(1) == Token::EOF;
+  }
+}
+
+// Moves from the start of a declaration that has an error to the start of the next.
+void SkipDeclaration(antlr4::TokenStream& tokens, syntax::File& file) {
+  const size_t first = tokens.LA(1);
+  if (first == P::OPS || first == P::PATTERN || (first == P::EXTERN && tokens.LA(2) == P::FN)) {
+    file.broken_names.push_back(tokens.LT(first == P::EXTERN ? 3 : 2)->getText());
+  }
+  while (tokens.LA(1) == P::APPROXIMATE || tokens.LA(1) == P::UNSAFE) tokens.consume();
+  if (tokens.LA(1) != Token::EOF) tokens.consume();
+  while (!StartsDeclaration(tokens)) tokens.consume();
+}
+
+}  // namespace
+
+syntax::File Parse(const std::string& text, int file, Reporter& reporter) {
+  syntax::File parsed;
+  antlr4::ANTLRInputStream characters;
+  characters.load(text, /*lenient=*/true);
+  grammar::RulesLexer lexer(&characters);
+  antlr4::ListTokenSource source(Tokenize(lexer, file, parsed.comments));
+  antlr4::BufferedTokenStream tokens(&source);
+  BoundedParser parser(tokens, file);
+  parsed.first_code_line = static_cast<int>(tokens.LT(1)->getLine());
+  while (tokens.LA(1) != Token::EOF && !reporter.full()) {
+    const size_t start = tokens.index();
+    try {
+      AddDeclaration(parser.NextDeclaration(), file, parsed);
+    } catch (SyntaxError& error) {
+      reporter.Error(error.span, std::move(error.message));
+      tokens.seek(start);
+      SkipDeclaration(tokens, parsed);
+    }
+    parser.getTreeTracker().reset();
+  }
+  return parsed;
+}
+
+}  // namespace graft::compiler

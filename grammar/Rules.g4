@@ -1,0 +1,121 @@
+// The rule language. docs/language.md explains it.
+//
+// Patterns, guards and replacements share one expression syntax, and the checker says what each may hold. Nearly every
+// decision needs one token of lookahead, which is what makes loading a rule file fast.
+grammar Rules;
+
+// compiler/tokens.cc gives these types to tokens by their neighbours.
+tokens {
+  CALLEE,   // A word or op name that '(' follows on the same line.
+  LABEL,    // Any word after '.', or before '=' in an argument list.
+  OPTIONAL  // The '?' of Op?(...).
+}
+
+file: declaration* EOF;
+
+declaration:
+  importDeclaration | opsDeclaration | patternDeclaration | externDeclaration | ruleDeclaration | testDeclaration;
+
+importDeclaration: IMPORT path=STRING;
+
+opsDeclaration: OPS title=opName '=' members+=opName ('|' members+=opName)*;
+
+patternDeclaration: PATTERN title=CALLEE '(' (parameters+=name (',' parameters+=name)*)? ')' '=' body=expression;
+
+externDeclaration:
+  EXTERN FN title=CALLEE '(' (parameters+=parameter (',' parameters+=parameter)* ','?)? ')' '->' result=valueType;
+parameter: title=name ':' type=valueType;
+valueType: simple=WORD | container=CALLEE '(' inner=valueType ')';
+
+ruleDeclaration:
+  (modifiers+=(APPROXIMATE | UNSAFE))* RULE title=(OP | WORD) (PRIORITY sign='-'? priority=INT)?
+  '{' pattern=expression clauses+=clause* '=>' replacement=expression '}';
+clause:
+  WHERE value=expression
+  | LET title=name '=' value=expression
+  | IGNORE ignored+=operand (',' ignored+=operand)*;
+
+testDeclaration: TEST title=(OP | WORD) '{' statements+=statement* before=graph '=>' after=expression '}';
+statement:
+  INPUT tensor=typedName
+  | CONST tensor=typedName '=' value=expression
+  | LET title=name '=' value=expression
+  | FN function=CALLEE '(' (parameters+=typedName (',' parameters+=typedName)* ','?)? ')' '=' value=expression;
+typedName: title=name ':' dtype=WORD (ranked='[' (dims+=(INT | '?') (',' dims+=(INT | '?'))*)? ']')?;
+// An operand that cannot be read as more of the statement before it.
+graph: base=term suffixes+=suffix*;
+
+// From loose to tight: ?:, ||, &&, comparisons and `in`, + -, * / %, @, prefixes, suffixes.
+expression:
+  operands+=operand
+  (operators+=('||' | '&&' | '==' | '!=' | '<' | '<=' | '>' | '>=' | IN | '+' | '-' | '*' | '/' | '%' | '@')
+   operands+=operand)*
+  ('?' whenTrue=expression ':' whenFalse=expression)?;
+operand: (prefixes+=('!' | '-' | SHARED))* (base=term | items=list | unknown='?') suffixes+=suffix*;
+suffix: '.' field=LABEL | '[' index=expression ']' | WITH changes=arguments;
+
+term:
+  literal=(INT | FLOAT | STRING | WILDCARD)
+  | variable=name
+  | callee=CALLEE args=arguments
+  | heads+=opName (optional=OPTIONAL args=arguments)?
+  | '(' (
+      heads+=opName ('|' heads+=opName)+ ')' optional=OPTIONAL? args=arguments
+      | (members+=expression (',' members+=expression)*)? ')'
+    );
+
+list: '[' (items+=item (',' items+=item)* ','?)? ']';
+item: each=EACH value=expression | value=expression spread='...'?;
+
+arguments: '(' (items+=argument (',' items+=argument)* ','?)? ')';
+argument: (label=LABEL '=')? value=expression | rest='...';
+
+opName: OP | QUOTED;
+// The words that start declarations are free for use as variables.
+name: WORD | APPROXIMATE | CONST | EXTERN | FN | IMPORT | INPUT | OPS | PATTERN | PRIORITY | RULE | TEST | UNSAFE;
+
+APPROXIMATE: 'approximate';
+CONST: 'const';
+EXTERN: 'extern';
+FN: 'fn';
+IMPORT: 'import';
+INPUT: 'input';
+OPS: 'ops';
+PATTERN: 'pattern';
+PRIORITY: 'priority';
+RULE: 'rule';
+TEST: 'test';
+UNSAFE: 'unsafe';
+
+EACH: 'each';
+IGNORE: 'ignore';
+IN: 'in';
+LET: 'let';
+SHARED: 'shared';
+WHERE: 'where';
+WITH: 'with';
+
+WORD: '_'* [a-z] [A-Za-z0-9_]*;
+OP: '_'* [A-Z] [A-Za-z0-9_]*;
+QUOTED: '`' ~[`\n]+ '`';
+WILDCARD: '_';
+INT: [0-9]+;
+FLOAT: [0-9]* '.' [0-9]+ EXPONENT? | [0-9]+ EXPONENT;
+fragment EXPONENT: [eE] [+-]? [0-9]+;
+STRING: '"' (~["\\\n] | '\\' ~'\n')* '"';
+
+OPEN: '(';
+CLOSE: ')';
+OPEN_LIST: '[';
+CLOSE_LIST: ']';
+OPEN_BLOCK: '{';
+CLOSE_BLOCK: '}';
+COMMA: ',';
+DOT: '.';
+ASSIGN: '=';
+QUESTION: '?';
+
+COMMENT: '//' ~'\n'* -> channel(HIDDEN);
+SPACE: [ \t\n\f\u00A0\uFEFF]+ -> skip;
+// So that the parser reports it, in its place among the other errors.
+UNEXPECTED: .;
