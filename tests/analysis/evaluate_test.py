@@ -36,7 +36,10 @@ def check(folded, tolerances):
     for case, results in folded:
         try:
             assert case.results is not None, "TensorFlow fails"
-            judge.assert_same(case.results, results, tolerances.get(case.dtype, 0))
+            try:
+                judge.assert_same(case.results, results)
+            except AssertionError:
+                judge.assert_same(case.results, results, tolerances.get(case.dtype, 0))
         except AssertionError as error:
             faults.append(f"{case.op} {case.dtype.name} {case.operands} {case.attrs}: {error}")
     assert not faults, f"{len(faults)} differ:\n" + "\n".join(faults[:3])

@@ -1,4 +1,4 @@
-"""Each shape function, given partly known inputs, claims only what the kernel and TensorFlow's own inference bear out."""
+"""Each shape function, given partly known inputs, claims only what TensorFlow's kernel bears out."""
 
 import numpy as np
 import pytest

@@ -49,7 +49,11 @@ bool ApplyTranscendental(OpId op, Run<T> a, ConstRun<T> b) {
     case op::kTanh: a = a.unaryExpr([](T x) { return std::tanh(x); }); break;
     case op::kErf: a = a.unaryExpr([](T x) { return std::erf(x); }); break;
     case op::kSigmoid: a = a.unaryExpr([](T x) { return 1 / (1 + std::exp(-x)); }); break;
-    case op::kPow: a = a.binaryExpr(b, [](T x, T y) { return std::pow(x, y); }); break;
+    case op::kPow:
+      // A zero may be a flushed subnormal, which TensorFlow's Pow does not flush.
+      if ((a == T{0}).any()) return false;
+      a = a.binaryExpr(b, [](T x, T y) { return std::pow(x, y); });
+      break;
     default: return false;
   }
   return a.allFinite();

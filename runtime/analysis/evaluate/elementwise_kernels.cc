@@ -61,7 +61,7 @@ bool Cast(Evaluation& e) {
     e.Share(0, 0);
     return true;
   }
-  return ElementSize(e.in(0).dtype) != 0 && !e.shapes().Flag("Truncate") && Elementwise(e);
+  return Contains(dtypes::kReals | dtypes::kBool, e.in(0).dtype) && !e.shapes().Flag("Truncate") && Elementwise(e);
 }
 
 bool BiasAdd(Evaluation& e) { return e.shapes().Text("data_format") == "NHWC" && Elementwise(e); }

@@ -13,8 +13,6 @@
 namespace graft {
 namespace {
 
-bool Contains(DTypeSet set, DType type) { return static_cast<uint32_t>(type) < 32 && (set & SetOf({type})) != 0; }
-
 // Whether TensorFlow would find a kernel for the node and accept these inputs' dtypes.
 bool Supports(const Kernel& kernel, const Kind& kind, std::span<const Constant* const> inputs, Accuracy accuracy) {
   for (int i = 0; i < std::ssize(kind.schema->attrs); ++i) {

@@ -64,6 +64,10 @@ constexpr DTypeSet SetOf(std::initializer_list<DType> types) {
   return set;
 }
 
+constexpr bool Contains(DTypeSet set, DType type) {
+  return static_cast<uint32_t>(type) < 32 && (set & SetOf({type})) != 0;
+}
+
 namespace dtypes {
 inline constexpr DTypeSet kBool = SetOf({DType::kBool});
 inline constexpr DTypeSet kIndices = SetOf({DType::kInt32, DType::kInt64});

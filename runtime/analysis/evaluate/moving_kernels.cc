@@ -246,7 +246,7 @@ void AddMovingKernels(KernelTable& table) {
   table.Add(moving(Fill), {op::kFill});
   table.Add(moving(Transpose), {op::kTranspose});
   table.Add(moving(BroadcastTo), {op::kBroadcastTo});
-  table.Add(moving(Tile), {op::kTile});
+  table.Add(moving(Tile, dtypes::kMovable & ~SetOf({DType::kUint16})), {op::kTile});
   table.Add(moving(Reverse), {op::kReverseV2});
   table.Add(moving(Slice), {op::kSlice});
   table.Add(moving(StridedSlice), {op::kStridedSlice});

@@ -64,7 +64,7 @@ void InferValues(const Kind& kind, std::span<const TensorInfo* const> inputs, st
   for (int i = 0; i < c.num_inputs(); ++i) {
     if (!IsTrackable(c.in(i), kind.input_type(i))) return;
   }
-  if ((kernel->exact & SetOf({kind.output_type(0)})) == 0 || ComputeOnSymbols(c)) return;
+  if (!Contains(kernel->exact, kind.output_type(0)) || ComputeOnSymbols(c)) return;
   // An unknown index is far out of range, so a kernel that only moves elements declines it.
   if (!kernel->moves && !std::ranges::all_of(inputs, &TensorInfo::fully_valued)) return;
 

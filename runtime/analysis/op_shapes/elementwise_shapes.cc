@@ -9,6 +9,10 @@ void ForwardEach(Inference& c) {
   for (int port = 0; port < c.num_outputs(); ++port) c.outputs[port] = c.in(port);
 }
 
+void EachLikeInput(Inference& c) {
+  for (int port = 0; port < c.num_outputs(); ++port) c.SetLike(port, c.in(port));
+}
+
 void ForwardToAll(Inference& c) {
   for (TensorInfo& output : c.outputs) output = c.in(0);
 }
@@ -125,6 +129,7 @@ void AddElementwiseShapes(ShapeTable& table) {
       op::kPow, op::kRealDiv, op::kRightShift, op::kSelectV2, op::kSquaredDifference, op::kStringJoin, op::kSub,
       op::kTruncateDiv, op::kTruncateMod, op::kXdivy, op::kXlog1py, op::kXlogy});
   // clang-format on
+  table.Add(EachLikeInput, {op::kBoostedTreesBucketize});
   table.Add(Equality, {op::kEqual, op::kNotEqual});
   table.Add(Select, {op::kSelect});
   table.Add(EnsureShape, {op::kEnsureShape});

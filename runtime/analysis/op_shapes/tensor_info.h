@@ -51,7 +51,8 @@ struct TensorInfo {
 
   const Dim* dim_data = nullptr;
   const Dim* value_data = nullptr;
-  const TensorInfo* variable = nullptr;  // Of a resource handle: its variable's declared shape.
+  const TensorInfo* variable =
+      nullptr;  // Of a resource handle: its variable's declared shape, or that of a table's values.
   int16_t rank = -1;
   int16_t num_values = -1;
   uint32_t shape_symbol = 0;  // Unranked tensors with the same one, other than 0, have the same shape.
