@@ -50,7 +50,8 @@ constexpr Row kRows[] = {
     {kVariable, "VarHandleOp Variable VariableV2 _Arg"},
     {kGradientMarker | kForwards, "DebugGradientIdentity PreventGradient StopGradient"},
 
-    {kControlFlow | kForwards, "Exit LoopCond RefExit"},
+    {kControlFlow | kForwards, "LoopCond"},
+    {kControlFlow | kForwards | kExit, "Exit RefExit"},
     {kControlFlow | kForwards | kEnter, "Enter RefEnter"},
     {kControlFlow | kForwards | kMerge, "ControlTrigger Merge RefMerge _XlaMerge"},
     {kControlFlow | kForwards | kNextIteration, "NextIteration RefNextIteration"},

@@ -26,9 +26,10 @@ enum : OpFacts {
   kNextIteration = 1U << 11,
   kRefInput = 1U << 12,
   kRefOutput = 1U << 13,
-  kOpaque = 1U << 14,          // The catalogue lacks it.
-  kCallsFunction = 1U << 15,   // Has a function attr, or is itself a library function.
-  kEffectsOfCallee = 1U << 16  // Is flagged stateful only because the functions that it runs may be.
+  kOpaque = 1U << 14,           // The catalogue lacks it.
+  kCallsFunction = 1U << 15,    // Has a function attr, or is itself a library function.
+  kEffectsOfCallee = 1U << 16,  // Is flagged stateful only because the functions that it runs may be.
+  kExit = 1U << 17,
 };
 }  // namespace fact
 

@@ -1,6 +1,7 @@
 // The value of an attr, or of an expression in a rule.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -20,7 +21,7 @@ struct Tensor {
   NodeId node = kNoNode;
   int32_t port = 0;
 
-  friend bool operator==(Tensor, Tensor) = default;
+  friend auto operator<=>(Tensor, Tensor) = default;
 };
 
 struct Constant;

@@ -16,3 +16,13 @@ cc_library(
         "@conda//:abseil",
     ],
 )
+
+cc_library(
+    name = "reachability",
+    srcs = ["reachability.cc"],
+    hdrs = ["reachability.h"],
+    deps = [
+        "//runtime/graph",
+        "@conda//:abseil",
+    ],
+)

@@ -28,6 +28,30 @@ bool IsAssignedVariable(const Graph& graph, NodeId node) {
   return false;
 }
 
+// Whether `holds` for the node or for one upstream. It must hold for control flow, through which every cycle runs.
+template <typename Predicate>
+bool AnyUpstream(const Graph& graph, NodeId node, std::vector<Answer>& answers, const Predicate& holds) {
+  answers.resize(graph.id_limit());
+  if (answers[node] != kUnasked) return answers[node] == kYes;
+
+  std::vector<std::pair<NodeId, size_t>> path = {{node, 0}};
+  while (!path.empty()) {
+    auto& [current, next_input] = path.back();
+    const std::span<const Tensor> inputs = graph.all_inputs(current);
+    if (next_input == 0 && holds(graph.kind(current))) break;
+    answers[current] = kNo;
+    if (next_input == inputs.size()) {
+      path.pop_back();
+      continue;
+    }
+    const NodeId producer = inputs[next_input++].node;
+    if (answers[producer] == kYes) break;
+    if (answers[producer] == kUnasked) path.emplace_back(producer, 0);
+  }
+  for (const auto& [downstream, unused] : path) answers[downstream] = kYes;
+  return answers[node] == kYes;
+}
+
 }  // namespace
 
 struct Effects::Cache {
@@ -108,9 +132,12 @@ struct Effects::Cache {
   }
 
   absl::flat_hash_map<OpFacts, absl::flat_hash_map<const Function*, bool>> contains;
-  std::vector<Answer> callee_effects;          // By kind.
-  std::vector<std::vector<Answer>> orders;     // By graph and node.
-  std::vector<std::vector<bool>> overwritten;  // By graph and node.
+  std::vector<Answer> callee_effects;  // By kind.
+  // Each of these is by graph and node.
+  std::vector<std::vector<Answer>> orders;
+  std::vector<std::vector<Answer>> under_control_flow;
+  std::vector<std::vector<int>> loop_depths;
+  std::vector<std::vector<bool>> overwritten;
   bool calls_get_overwritten_inputs = false;
 };
 
@@ -128,28 +155,54 @@ bool Effects::CalleesHaveEffects(const Kind& kind) {
 }
 
 bool Effects::OrdersConsumers(const Graph& graph, NodeId node) {
-  std::vector<Answer>& answers = Grown(cache_->orders, graph.id());
-  answers.resize(graph.id_limit());
-  if (answers[node] != kUnasked) return answers[node] == kYes;
+  return AnyUpstream(graph, node, Grown(cache_->orders, graph.id()), [this](const Kind& kind) {
+    return kind.Is(fact::kControlFlow) || (Of(kind) && !kind.Is(fact::kVariable));
+  });
+}
 
-  // Every cycle runs through control flow, where the walk stops.
-  std::vector<std::pair<NodeId, size_t>> path = {{node, 0}};
-  while (!path.empty()) {
-    auto& [current, next_input] = path.back();
-    const Kind& kind = graph.kind(current);
+bool Effects::UnderControlFlow(const Graph& graph, NodeId node) {
+  return (module_.kinds().all_facts() & fact::kControlFlow) != 0 &&
+         AnyUpstream(graph, node, Grown(cache_->under_control_flow, graph.id()),
+                     [](const Kind& kind) { return kind.Is(fact::kControlFlow); });
+}
+
+bool Effects::InLoop(const Graph& graph, NodeId node) {
+  if ((module_.kinds().all_facts() & fact::kEnter) == 0) return false;
+  constexpr int kUnknown = -1;
+  std::vector<int>& depths = Grown(cache_->loop_depths, graph.id());
+  depths.resize(graph.id_limit(), kUnknown);
+  // All of a node's inputs are in one frame, so any path that is not a back edge will do.
+  std::vector<NodeId> path;
+  NodeId current = node;
+  while (depths[current] == kUnknown) {
+    depths[current] = 0;
+    path.push_back(current);
     const std::span<const Tensor> inputs = graph.all_inputs(current);
-    if (next_input == 0 && (kind.Is(fact::kControlFlow) || (Of(kind) && !kind.Is(fact::kVariable)))) break;
-    answers[current] = kNo;
-    if (next_input == inputs.size()) {
-      path.pop_back();
-      continue;
-    }
-    const NodeId producer = inputs[next_input++].node;
-    if (answers[producer] == kYes) break;
-    if (answers[producer] == kUnasked) path.emplace_back(producer, 0);
+    const auto next =
+        std::ranges::find_if(inputs, [&](Tensor input) { return !graph.kind(input.node).Is(fact::kNextIteration); });
+    if (next != inputs.end()) current = next->node;
   }
-  for (const auto& [downstream, unused] : path) answers[downstream] = kYes;
-  return answers[node] == kYes;
+  for (int depth = depths[current]; !path.empty(); path.pop_back()) {
+    const Kind& kind = graph.kind(path.back());
+    depth = std::max(0, depth + (kind.Is(fact::kEnter) ? 1 : 0) - (kind.Is(fact::kExit) ? 1 : 0));
+    depths[path.back()] = depth;
+  }
+  return depths[node] > 0;
+}
+
+void Effects::NoteEffects(const Graph& graph, NodeId node) {
+  if (const Function* function = module_.FunctionOf(graph)) {
+    const absl::flat_hash_map<const Function*, bool>& known = cache_->contains[fact::kEffects];
+    if (const auto answer = known.find(function); answer != known.end() && !answer->second) return Forget();
+  }
+  std::vector<Answer>& answers = Grown(cache_->orders, graph.id());
+  for (std::vector<NodeId> pending = {node}; !pending.empty();) {
+    const NodeId current = pending.back();
+    pending.pop_back();
+    if (current >= std::ssize(answers) || answers[current] != kNo) continue;
+    answers[current] = kUnasked;
+    for (const Use use : graph.uses(current)) pending.push_back(use.consumer);
+  }
 }
 
 bool Effects::MayBeOverwritten(const Graph& graph, NodeId node) {

@@ -24,6 +24,10 @@ class Effects {
   // Whether waiting for the node means more than waiting for a value: it or something upstream has effects, or is
   // V1 control flow, so that the node may be dead or in a loop frame.
   bool OrdersConsumers(const Graph& graph, NodeId node);
+  // The part of that which is due to control flow.
+  bool UnderControlFlow(const Graph& graph, NodeId node);
+  // Whether the node's outputs belong to the frame of a V1 loop.
+  bool InLoop(const Graph& graph, NodeId node);
 
   // Whether an output's buffer may be overwritten later: it is, or shares a buffer with, a ref variable that
   // something assigns, or the operand of an in-place op (in a called function too).
@@ -33,6 +37,10 @@ class Effects {
     return (module_.kinds().all_facts() & (fact::kInPlace | fact::kRefInput | fact::kOpaque)) != 0;
   }
 
+  // To be called when a node has been added or has got another kind, in case it now has effects.
+  void NoteChanged(const Graph& graph, NodeId node) {
+    if (Of(graph.kind(node))) NoteEffects(graph, node);
+  }
   // Drops all that is remembered.
   void Forget();
 
@@ -40,6 +48,7 @@ class Effects {
   struct Cache;
 
   bool CalleesHaveEffects(const Kind& kind);
+  void NoteEffects(const Graph& graph, NodeId node);
 
   const Module& module_;
   std::unique_ptr<Cache> cache_;

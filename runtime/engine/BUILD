@@ -28,3 +28,72 @@ cc_library(
     hdrs = ["anchors.h"],
     deps = ["//runtime/graph"],
 )
+
+cc_library(
+    name = "dropped_inputs",
+    srcs = ["dropped_inputs.cc"],
+    hdrs = ["dropped_inputs.h"],
+    deps = [
+        "//runtime/analysis:constants",
+        "//runtime/analysis:effects",
+    ],
+)
+
+# The rewrite transaction: drafting a replacement, checking it, and committing it.
+cc_library(
+    name = "rewrite",
+    srcs = [
+        "draft.cc",
+        "node_builder.cc",
+        "rewrite_commit.cc",
+        "rewrite_guarantees.cc",
+        "rewrite_plan.cc",
+    ],
+    hdrs = [
+        "draft.h",
+        "node_builder.h",
+        "reason.h",
+        "rewrite_commit.h",
+        "rewrite_plan.h",
+    ],
+    visibility = ["//visibility:private"],
+    deps = [
+        ":anchors",
+        ":dropped_inputs",
+        "//runtime/analysis/evaluate",
+        "@conda//:fmt",
+    ],
+)
+
+# What generated matchers and externs link.
+cc_library(
+    name = "rules",
+    srcs = [
+        "builtins_graph.cc",
+        "builtins_values.cc",
+        "externs.cc",
+        "matcher.cc",
+        "rule_set.cc",
+    ],
+    hdrs = [
+        "builtins.h",
+        "externs.h",
+        "matcher.h",
+        "rule_set.h",
+    ],
+    deps = [
+        ":pass",
+        ":rewrite",
+        "//runtime/analysis:reachability",
+        "//runtime/program",
+        "//schema:builtins",
+        "@conda//:re2",
+    ],
+)
+
+cc_library(
+    name = "interpreter",
+    srcs = ["interpreter.cc"],
+    hdrs = ["interpreter.h"],
+    deps = [":rules"],
+)

@@ -12,6 +12,9 @@
 
 namespace graft::program {
 
+// No rule is told apart by more tests than this. Its own steps check the rest.
+inline constexpr int kMaxTreeDepth = 8;
+
 struct DecisionTree {
   struct Case;
 

@@ -129,6 +129,11 @@ struct Program {
   std::vector<Rule> rules;  // In the order in which they are tried at one node.
   DecisionTree tree;
   std::shared_ptr<Arena> arena;  // Holds the literals.
+
+  // "file:line:column"
+  std::string Place(Position at) const {
+    return files[at.file] + ":" + std::to_string(at.line) + ":" + std::to_string(at.column);
+  }
 };
 
 }  // namespace graft::program

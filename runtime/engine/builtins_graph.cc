@@ -1,0 +1,156 @@
+// The built-in functions that look at tensors and nodes.
+#include <algorithm>
+#include <cmath>
+
+#include "fmt/format.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/engine/builtins.h"
+#include "runtime/engine/draft.h"
+#include "runtime/engine/pass_context.h"
+#include "schema/constant.h"
+
+namespace graft::fn {
+namespace {
+
+using Type = Value::Type;
+
+bool IsTensor(Value value) { return value.is(Type::kTensor); }
+bool IsInGraph(Value value) { return IsTensor(value) && !IsDraft(value.node()); }
+
+std::string Describe(Matcher& m, Value tensor) {
+  return IsInGraph(tensor) ? fmt::format("'{}'", m.graph().name(tensor.node())) : "the new tensor";
+}
+
+// Null, with a reason, if it is not one.
+const Constant* NeedConstant(Matcher& m, Value tensor) {
+  if (tensor.is(Type::kConstant)) return &tensor.constant();
+  if (!IsTensor(tensor)) return nullptr;
+  const Constant* constant = m.ConstantOf(tensor.tensor());
+  if (constant == nullptr) m.reason().Because([&] { return Describe(m, tensor) + " is not a constant"; });
+  return constant;
+}
+
+Value HoldsLiteral(Matcher& m, Args args, bool any_shape) {
+  const Constant* constant = NeedConstant(m, args[0]);
+  if (constant == nullptr) return Value::Bool(false);
+  const Constant* made = MakeConstant(args[1], constant->dtype, m.arena());
+  bool holds = false;
+  if (made != nullptr && (!any_shape || made->dims.empty())) {
+    Constant literal = *made;
+    if (any_shape) literal.dims = constant->dims;
+    holds = Identical(Value::Of(constant), Value::Of(&literal));
+    // All NaNs count as equal.
+    if (!holds && args[1].is(Type::kFloat) && std::isnan(args[1].number()) &&
+        std::ranges::equal(literal.dims, constant->dims)) {
+      holds = Compact(*constant).num_stored() == 1 && std::isnan(ElementAt(*constant, 0).number());
+    }
+  }
+  if (!holds)
+    m.reason().Because([&] { return fmt::format("{} is {}", Describe(m, args[0]), ToString(Value::Of(constant))); });
+  return Value::Bool(holds);
+}
+
+}  // namespace
+
+Value SameNode(Matcher& /*m*/, Args args) {
+  return IsTensor(args[0]) && IsTensor(args[1]) ? Value::Bool(args[0].node() == args[1].node()) : Value();
+}
+
+Value IsLiteral(Matcher& m, Args args) { return HoldsLiteral(m, args, false); }
+Value IsSplat(Matcher& m, Args args) { return HoldsLiteral(m, args, true); }
+
+Value Orders(Matcher& m, Args args) {
+  const Graph& graph = m.graph();
+  const bool swappable = IsInGraph(args[0]) && graph.kind(args[0].node()).Is(fact::kCommutative) &&
+                         graph.num_inputs(args[0].node()) == 2 &&
+                         graph.input(args[0].node(), 0) != graph.input(args[0].node(), 1);
+  return Value::Int(swappable ? 2 : 1);
+}
+
+Value DTypeOf(Matcher& m, Args args) {
+  if (args[0].is(Type::kConstant)) return Value::Of(args[0].constant().dtype);
+  const DType type = IsTensor(args[0]) ? m.TypeOf(args[0].tensor()) : DType::kInvalid;
+  return type != DType::kInvalid ? Value::Of(type) : Value();
+}
+
+Value ShapeOf(Matcher& m, Args args) {
+  if (!IsTensor(args[0])) return {};
+  const Value shape = m.ShapeOf(args[0].tensor());
+  if (shape.has_items()) return shape;
+  m.reason().Because([&] { return fmt::format("the shape of {} is not known", Describe(m, args[0])); });
+  return {};
+}
+
+Value Rank(Matcher& m, Args args) { return Len(m, {ShapeOf(m, args)}); }
+
+Value BroadcastsInto(Matcher& m, Args args) {
+  const Value small = ShapeOf(m, {args[0]});
+  if (!small.known() || !IsTensor(args[1])) return {};
+  if (small.items().empty() || args[0].tensor() == args[1].tensor()) return Value::Bool(true);
+  const Value large = ShapeOf(m, {args[1]});
+  if (!large.known()) return {};
+  if (small.items().size() > large.items().size()) return Value::Bool(false);
+
+  const std::span<const Value> aligned = large.items().last(small.items().size());
+  Value result = Value::Bool(true);
+  for (size_t i = 0; i < aligned.size(); ++i) {
+    const Value from = small.items()[i];
+    const Value to = aligned[i];
+    if (from.known() && from.integer() == 1) continue;
+    if (from.known() && to.known() && from.integer() != to.integer()) return Value::Bool(false);
+    if (!from.known() || !to.known()) result = Value();
+  }
+  return result;
+}
+
+Value IsConst(Matcher& m, Args args) {
+  return IsTensor(args[0]) ? Value::Bool(m.ConstantOf(args[0].tensor()) != nullptr) : Value();
+}
+
+Value ValueOf(Matcher& m, Args args) {
+  const Constant* constant = NeedConstant(m, args[0]);
+  return constant != nullptr ? ToNestedLists(*constant, m.arena()) : Value();
+}
+
+Value Fold(Matcher& m, Args args) {
+  if (IsTensor(args[0])) return m.Fold(args[0].tensor());
+  if (!args[0].is(Type::kList)) return args[0];
+  const std::span<Value> items = m.arena().CopyArray(args[0].items());
+  for (Value& item : items) item = Fold(m, {item});
+  return Value::List(items);
+}
+
+Value Name(Matcher& m, Args args) {
+  return IsInGraph(args[0]) ? Value::String(m.graph().name(args[0].node())) : Value();
+}
+
+Value OpName(Matcher& m, Args args) {
+  return IsTensor(args[0]) ? Value::String(m.module().ops().name(m.draft().KindOf(args[0].node()).op)) : Value();
+}
+
+Value Device(Matcher& m, Args args) {
+  return IsInGraph(args[0]) ? m.module().values()[m.graph().device(args[0].node())] : Value();
+}
+
+Value HasAttr(Matcher& m, Args args) {
+  if (!IsTensor(args[0]) || !args[1].is(Type::kString)) return {};
+  return Value::Bool(m.draft().KindOf(args[0].node()).attr(args[1].text()).known());
+}
+
+Value Uses(Matcher& m, Args args) {
+  if (!IsInGraph(args[0])) return {};
+  return Value::Int(m.graph().num_data_uses(args[0].node()) + (m.graph().Has(args[0].node(), flag::kKept) ? 1 : 0));
+}
+
+Value Reaches(Matcher& m, Args args) {
+  const std::span<const Value> ops = args[1].has_items() ? args[1].items() : args.subspan(1);
+  if (!IsInGraph(args[0]) || !std::ranges::all_of(ops, [](Value op) { return op.is(Type::kString); })) return {};
+  return Value::Bool(m.Reaches(args[0].node(), ops));
+}
+
+Value IsStateless(Matcher& m, Args args) {
+  if (!args[0].is(Type::kFunc) || m.module().FindFunction(args[0].func().name) == nullptr) return {};
+  return Value::Bool(!m.context().effects().OfFunction(args[0].func().name));
+}
+
+}  // namespace graft::fn

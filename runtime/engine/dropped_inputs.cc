@@ -1,0 +1,62 @@
+#include "runtime/engine/dropped_inputs.h"
+
+#include <algorithm>
+
+#include "absl/container/inlined_vector.h"
+#include "runtime/analysis/constants.h"
+
+namespace graft {
+
+bool DroppedInputs::Matters(Tensor tensor) {
+  // Any output of a node stands for all of them, except a Switch's.
+  const bool by_port = tensor.port != kControlPort && graph_.kind(tensor.node).Is(fact::kSwitch);
+  for (const Tensor kept : std::ranges::equal_range(retained_, tensor.node, {}, &Tensor::node)) {
+    if (!by_port || kept.port == tensor.port) return false;
+  }
+  return keep_effects_ ? effects_.OrdersConsumers(graph_, tensor.node) : effects_.UnderControlFlow(graph_, tensor.node);
+}
+
+// Looks a little way upstream, through pure nodes, for the one thing that `dropped` really waits for. Often there is
+// none, as when it is computed from the shape of a retained tensor.
+bool DroppedInputs::FindFrontier(Tensor dropped, std::vector<Tensor>& waits) {
+  constexpr size_t kMaxVisited = 32;
+  absl::InlinedVector<Tensor, kMaxVisited> visited = {dropped};
+  absl::InlinedVector<Tensor, 1> frontier;
+  for (size_t i = 0; i < visited.size(); ++i) {
+    const Tensor tensor = visited[i];
+    if (!Matters(tensor)) continue;
+    if (graph_.Has(tensor.node, flag::kFed)) return false;
+    const Kind& kind = graph_.kind(tensor.node);
+    const std::span<const Tensor> inputs = graph_.all_inputs(tensor.node);
+    const bool is_anchor =
+        inputs.size() == 1 && graph_.kind(inputs[0].node).Is(fact::kSwitch) && graph_.has_control_uses(tensor.node);
+    if (is_anchor || kind.Is(fact::kControlFlow | fact::kFeedable) || (keep_effects_ && effects_.Of(kind))) {
+      if (!frontier.empty() && (frontier[0].node != tensor.node || kind.Is(fact::kSwitch))) return false;
+      frontier = {tensor};
+      continue;
+    }
+    if (visited.size() + inputs.size() > kMaxVisited) return false;
+    for (const Tensor input : inputs) {
+      if (std::ranges::find(visited, input) == visited.end()) visited.push_back(input);
+    }
+  }
+  waits.insert(waits.end(), frontier.begin(), frontier.end());
+  return true;
+}
+
+bool DroppedInputs::Replace(Tensor dropped, std::vector<Tensor>& waits) {
+  if (std::ranges::binary_search(retained_, dropped)) return true;
+  if (const NodeId constant = FindConstNode(graph_, dropped); constant != kNoNode) {
+    for (NodeId node = dropped.node;; node = graph_.input(node, 0).node) {
+      std::ranges::copy(graph_.controls(node), std::back_inserter(waits));
+      if (node == constant) return true;
+    }
+  }
+  if (!Matters(dropped) || FindFrontier(dropped, waits)) return true;
+  // A control edge from a fed node would run it even when it is fed.
+  if (graph_.Has(dropped.node, flag::kFed)) return false;
+  waits.push_back(dropped);
+  return true;
+}
+
+}  // namespace graft

@@ -1,0 +1,162 @@
+// The primitives that rules are made of. Generated code and the interpreter call the same ones, so they cannot differ
+// in meaning. runtime/program/program.h says what each stands for.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/engine/reason.h"
+#include "runtime/graph/module.h"
+
+namespace graft {
+
+class Draft;
+class Matcher;
+class PassContext;
+struct Extern;
+
+using Args = Items<Value>;
+// A built-in function or an extern.
+using RuleFunction = Value (*)(Matcher& matcher, Args args);
+
+class Matcher {
+ public:
+  class Choices;
+  enum MatchOption : uint8_t { kAnyOutput = 1, kShared = 2 };
+  static constexpr int kOtherOp = -1;
+
+  // Rules name ops and externs by their index in these lists.
+  Matcher(PassContext& context, std::span<const std::string_view> ops, std::span<const Extern* const> externs);
+  ~Matcher();
+
+  // For the decision tree. A missing input has the producer kNoNode, whose op is kOtherOp.
+  int OpOf(NodeId node) const {
+    return node != kNoNode && graph_->op(node) < op_indices_.size() ? op_indices_[graph_->op(node)] : kOtherOp;
+  }
+  NodeId Producer(NodeId node, int position) const {
+    const std::span<const int> starts = graph_->kind(node).input_starts;
+    return position < std::ssize(starts) ? OperandProducer(node, starts[position]) : kNoNode;
+  }
+  NodeId OperandProducer(NodeId node, int index) const {
+    return index < graph_->num_inputs(node) ? graph_->input(node, index).node : kNoNode;
+  }
+  int64_t AttrKey(NodeId node, std::string_view attr) const;
+
+  // Patterns.
+  bool Match(Value tensor, Items<int> ops, int options = 0);
+  Value Input(Value node, int position);
+  Value Input(Value node, std::string_view name);
+  Value Operand(Value node, int index, Value swapped);
+  Value Output(Value node, std::string_view name);
+  Value Attr(Value node, std::string_view name);
+  bool KeepsAttrs(Value node, Items<std::string_view> accounted) {
+    return !graph_->kind(node.node()).has_significant_attrs || KeepsSignificantAttrs(node.node(), accounted);
+  }
+  // 0, 1, ... below `count`. Moving on to the next forgets what was matched under the last.
+  Choices Choose(Value count);
+  // The common length of the lists of an `each`, or -1 if one is unknown or they differ.
+  int LengthOfEach(Args lists);
+  // Records where a rule failed. Returns false.
+  bool Miss(int line, int column, int progress) {
+    if (reason_.wanted()) [[unlikely]] {
+      RecordMiss(line, column, progress);
+    }
+    return false;
+  }
+
+  // Values.
+  Value List(Args items) { return Value::List(arena().CopyArray<Value>(items)); }
+  Value Shape(Args dims) { return Value::Shape(arena().CopyArray<Value>(dims)); }
+  Value Func(std::string_view name);
+  Value CallExtern(int index, Args args);
+
+  // Replacements.
+  Value Build(int op, Args inputs, Items<NamedValue> attrs = {});
+  Value CallFunction(std::string_view name, Args inputs);
+  Value With(Value node, Items<NamedValue> attrs);
+  // Makes the rewrite, whole, if the engine's guarantees allow it.
+  bool Replace(Args results);
+
+  // For built-in functions and externs. A tensor may belong to a node that is not in the graph yet.
+  Module& module() { return module_; }
+  const Graph& graph() const { return *graph_; }
+  PassContext& context() { return context_; }
+  Reason& reason() { return reason_; }
+  // Lasts until the rule has fired or failed.
+  Arena& arena() { return *arena_; }
+  Draft& draft();
+  DType TypeOf(Tensor tensor);
+  Value ShapeOf(Tensor tensor);
+  // Null unless the tensor is a constant.
+  const Constant* ConstantOf(Tensor tensor);
+  Value Fold(Tensor tensor);
+  bool Reaches(NodeId node, std::span<const Value> op_names);
+  Value BuildOp(OpId op, Args inputs, Items<NamedValue> attrs = {});
+  // Takes a function from Module::NewFunction. It joins the library only if the rewrite commits and uses it.
+  Value AddFunction(std::unique_ptr<Function> function);
+
+  // For the driver.
+  struct Attempt {
+    int rule = 0;  // A PassContext::RuleId.
+    bool approximate = false;
+    bool unsafe = false;
+  };
+  void SetGraph(Graph& graph);
+  void ForgetAnalyses();
+  void Begin(NodeId root, const Attempt& attempt);
+  // Nodes at which a rule may match after the rewrites so far. The driver takes them from the back.
+  std::vector<NodeId>& revisit() { return revisit_; }
+  // Counts against the rewrite budget, with the next rewrite.
+  void AddWork(int64_t work) { extra_work_ += work; }
+  bool out_of_choices() const { return choices_left_ < 0; }
+
+ private:
+  struct Parts;
+
+  bool KeepsSignificantAttrs(NodeId node, std::span<const std::string_view> accounted);
+  void RecordMiss(int line, int column, int progress);
+  size_t NumMatched() const;
+  bool Backtrack(size_t num_matched);
+
+  PassContext& context_;
+  Module& module_;
+  Graph* graph_ = nullptr;
+  Reason reason_;
+  std::unique_ptr<Parts> parts_;
+  Arena* arena_;
+  std::vector<OpId> op_ids_;
+  std::vector<int> op_indices_;  // By OpId.
+  std::span<const Extern* const> externs_;
+  std::vector<NodeId> revisit_;
+  NodeId root_ = kNoNode;
+  Attempt attempt_;
+  int64_t choices_left_ = 0;
+  int64_t extra_work_ = 0;
+};
+
+class Matcher::Choices {
+ public:
+  Choices(Matcher& matcher, int64_t count) : matcher_(&matcher), count_(count), num_matched_(matcher.NumMatched()) {}
+
+  Choices begin() const { return *this; }
+  std::default_sentinel_t end() const { return {}; }
+  Value operator*() const { return Value::Int(choice_); }
+  void operator++() { choice_ = matcher_->Backtrack(num_matched_) ? choice_ + 1 : count_; }
+  bool operator==(std::default_sentinel_t /*end*/) const { return choice_ >= count_; }
+
+ private:
+  Matcher* matcher_;
+  int64_t choice_ = 0;
+  int64_t count_;
+  size_t num_matched_;
+};
+
+inline Matcher::Choices Matcher::Choose(Value count) {
+  return {*this, count.is(Value::Type::kInt) ? count.integer() : 0};
+}
+
+}  // namespace graft

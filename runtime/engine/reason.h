@@ -1,0 +1,30 @@
+// Why the current attempt at a rule failed. The words are composed only if someone will read them.
+#pragma once
+
+#include <string>
+#include <utility>
+
+namespace graft {
+
+class Reason {
+ public:
+  explicit Reason(bool wanted) : wanted_(wanted) {}
+
+  // Returns false, for `return reason.Because([&] { return "..."; });`. The first cause given is the one kept.
+  template <typename Compose>
+  bool Because(const Compose& compose) {
+    if (wanted_ && text_.empty()) [[unlikely]] {
+      text_ = compose();
+    }
+    return false;
+  }
+
+  bool wanted() const { return wanted_; }
+  std::string Take() { return std::exchange(text_, {}); }
+
+ private:
+  bool wanted_;
+  std::string text_;
+};
+
+}  // namespace graft

@@ -1,0 +1,131 @@
+#include "runtime/engine/rewrite_commit.h"
+
+#include <algorithm>
+
+#include "runtime/engine/anchors.h"
+
+namespace graft {
+
+void RewriteCommitter::Commit(const RewritePlan& plan, Graph& graph, Effects& effects, std::vector<NodeId>& revisit) {
+  const NodeId root = plan.root;
+  if (plan.form == RewritePlan::Form::kEdit) {
+    draft_.CommitFunctions(*draft_[plan.new_root].kind);
+    graph.SetKind(root, *draft_[plan.new_root].kind);
+    graph.SetDevice(root, plan.device);
+    effects.NoteChanged(graph, root);
+    revisit.push_back(root);
+    return;
+  }
+
+  released_.assign(graph.all_inputs(root).begin(), graph.all_inputs(root).end());
+  removable_effects_.clear();
+  for (const NodeId node : plan.removed) {
+    if (effects.Of(graph.kind(node))) removable_effects_.push_back(node);
+  }
+  const NodeId first_new = graph.id_limit();
+  CollectControls(plan, graph);
+  AddNewNodes(plan, graph, effects);
+  if (plan.form == RewritePlan::Form::kForward) {
+    Forward(plan, graph, revisit);
+  } else {
+    PlaceInputs(plan.new_root);
+    graph.SetKind(root, FinalKind(plan.new_root, plan));
+    graph.SetInputs(root, inputs_);
+    if (!plan.waits.empty()) graph.SetControls(root, controls_);
+    graph.SetDevice(root, draft_[plan.new_root].device != kAbsent ? draft_[plan.new_root].device : plan.device);
+    effects.NoteChanged(graph, root);
+    revisit.push_back(root);
+  }
+  for (NodeId node = graph.id_limit() - 1; node >= first_new; --node) revisit.push_back(node);
+  EraseUnused(graph, effects, revisit);
+}
+
+void RewriteCommitter::CollectControls(const RewritePlan& plan, Graph& graph) {
+  controls_.clear();
+  for (const Tensor control : graph.controls(plan.root)) controls_.push_back(control.node);
+  for (const Tensor wait : plan.waits) {
+    controls_.push_back(wait.port == kControlPort ? wait.node : AnchorOf(draft_.module(), graph, wait));
+  }
+  if (controls_.size() < 2) return;
+  std::ranges::sort(controls_);
+  controls_.erase(std::ranges::unique(controls_).begin(), controls_.end());
+}
+
+const Kind& RewriteCommitter::FinalKind(NodeId drafted, const RewritePlan& plan) {
+  const Kind& kind = draft_.KindOf(drafted);
+  draft_.CommitFunctions(kind);
+  if (plan.internal_attrs.empty()) return kind;
+  // What the rule set itself wins.
+  std::vector<NamedValue> carried = plan.internal_attrs;
+  std::erase_if(carried, [&](const NamedValue& attr) { return kind.attr(attr.name).known(); });
+  return draft_.module().kinds().With(kind, carried);
+}
+
+void RewriteCommitter::PlaceInputs(NodeId drafted) {
+  inputs_.clear();
+  for (const Tensor input : draft_[drafted].inputs) inputs_.push_back(Placed(input));
+}
+
+// A draft node's inputs were drafted before it, so this order is topological.
+void RewriteCommitter::AddNewNodes(const RewritePlan& plan, Graph& graph, Effects& effects) {
+  for (int index = 0; index < draft_.size(); ++index) {
+    const NodeId drafted = Draft::IdAt(index);
+    if (!draft_[drafted].used || (drafted == plan.new_root && plan.form == RewritePlan::Form::kRedefine)) continue;
+    PlaceInputs(drafted);
+    const Kind& kind = FinalKind(drafted, plan);
+    std::span<const NodeId> controls = controls_;
+    NodeId anchor = kNoNode;
+    // Its consumer does the waiting for a constant, which needs only an edge that puts it in the loop's frame.
+    if (inputs_.empty() && !effects.Of(kind)) {
+      controls = {};
+      if (effects.InLoop(graph, plan.root)) {
+        if (!controls_.empty()) {
+          anchor = controls_.front();
+        } else if (!plan.retained.empty()) {
+          anchor = AnchorOf(draft_.module(), graph, plan.retained.front());
+        }
+        if (anchor != kNoNode) controls = {&anchor, 1};
+      }
+    }
+    const NodeId node = graph.Add(plan.root, kind, inputs_, controls);
+    graph.SetDevice(node, draft_[drafted].device != kAbsent ? draft_[drafted].device : plan.device);
+    draft_[drafted].placed = node;
+    effects.NoteChanged(graph, node);
+  }
+}
+
+void RewriteCommitter::Forward(const RewritePlan& plan, Graph& graph, std::vector<NodeId>& revisit) {
+  const NodeId first =
+      Placed(*std::ranges::find_if(plan.results, [](Tensor result) { return result.node != kNoNode; })).node;
+  for (const Use use : graph.uses(plan.root)) {
+    // With one output, any port can only be a spelling of it.
+    const size_t port = plan.results.size() == 1 ? 0 : use.port;
+    graph.SetInput(use.consumer, use.index,
+                   use.port == kControlPort ? Tensor{first, kControlPort} : Placed(plan.results[port]));
+    revisit.push_back(use.consumer);
+  }
+  graph.Erase(plan.root);
+  for (const Tensor result : plan.results) {
+    if (result.node != kNoNode) released_.push_back(Placed(result));
+  }
+}
+
+void RewriteCommitter::EraseUnused(Graph& graph, Effects& effects, std::vector<NodeId>& revisit) {
+  while (!released_.empty()) {
+    const NodeId node = released_.back().node;
+    released_.pop_back();
+    if (graph.has_uses(node)) {
+      // Its last consumer may have been waiting to have it alone.
+      if (graph.num_data_uses(node) == 1 && !graph.has_control_uses(node))
+        revisit.push_back((*graph.uses(node).begin()).consumer);
+      continue;
+    }
+    if (graph.Has(node, flag::kPinned | flag::kErased) || graph.kind(node).Is(fact::kFeedable)) continue;
+    if (effects.Of(graph.kind(node)) && std::ranges::find(removable_effects_, node) == removable_effects_.end())
+      continue;
+    std::ranges::copy(graph.all_inputs(node), std::back_inserter(released_));
+    graph.Erase(node);
+  }
+}
+
+}  // namespace graft

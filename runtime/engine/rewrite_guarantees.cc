@@ -1,0 +1,210 @@
+// The checks of RewritePlanner that keep a rewrite from changing what the outside can see.
+#include <algorithm>
+
+#include "fmt/format.h"
+#include "runtime/analysis/constants.h"
+#include "runtime/engine/dropped_inputs.h"
+#include "runtime/engine/rewrite_plan.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+std::vector<NamedValue> Markings(const Kind& kind) {
+  std::vector<NamedValue> markings = kind.ListAttrs();
+  std::erase_if(markings, [&](const NamedValue& attr) {
+    return !attr.name.starts_with('_') || kind.schema->FindAttr(attr.name) >= 0 ||
+           ClassifyInternalAttr(attr.name) != InternalAttr::kOther;
+  });
+  return markings;
+}
+
+}  // namespace
+
+bool RewritePlanner::ChooseDevice() {
+  plan_.device = kEmptyString;
+  for (const Role& role : roles_) {
+    const ValueId device = graph().device(role.node);
+    if (device == kEmptyString || device == plan_.device) continue;
+    if (plan_.device != kEmptyString) {
+      return reason_.Because([&] {
+        const ValueTable& values = draft_.module().values();
+        return fmt::format("the matched ops are on different devices, {} and {}", ToString(values[plan_.device]),
+                           ToString(values[device]));
+      });
+    }
+    plan_.device = device;
+  }
+  return true;
+}
+
+bool RewritePlanner::CheckUsedOutputs() {
+  const Kind& root = graph().kind(plan_.root);
+  const auto is_replaced = [&](int port) {
+    if (port >= std::ssize(plan_.results) || plan_.results[port].node == kNoNode) {
+      return reason_.Because(
+          [&] { return fmt::format("output {} of the root is used, and has no replacement", port); });
+    }
+    const DType type = draft_.TypeOf(plan_.results[port]);
+    if (root.output_is_ref(port) && !draft_.KindOf(plan_.results[port].node).output_is_ref(plan_.results[port].port)) {
+      return reason_.Because([] { return "the root's output is a ref, and its replacement is not"; });
+    }
+    return type == root.output_type(port) || reason_.Because([&] {
+      return fmt::format("the replacement is {}, and the root is {}", InfoOf(type).name,
+                         InfoOf(root.output_type(port)).name);
+    });
+  };
+  if (graph().Has(plan_.root, flag::kKept)) {
+    for (int port = 0; port < root.num_outputs; ++port) {
+      if (!is_replaced(port)) return false;
+    }
+    return true;
+  }
+  if (root.num_outputs == 1 && (graph().num_data_uses(plan_.root) > 0 || !plan_.results.empty())) return is_replaced(0);
+  for (const Use use : graph().uses(plan_.root)) {
+    if (use.port != kControlPort && !is_replaced(use.port)) return false;
+  }
+  return true;
+}
+
+bool RewritePlanner::MarkUsed() {
+  for (int index = 0; index < draft_.size(); ++index) draft_[Draft::IdAt(index)].used = false;
+  creates_work_ = false;
+  pending_ = plan_.results;
+  if (plan_.new_root != kNoNode) pending_.push_back({plan_.new_root, 0});
+  while (!pending_.empty()) {
+    const Tensor tensor = pending_.back();
+    pending_.pop_back();
+    if (tensor.node == plan_.root)
+      return reason_.Because([] { return "the replacement uses the root, which would make a cycle"; });
+    if (tensor.node >= 0) plan_.retained.push_back(tensor);
+    if (!IsDraft(tensor.node) || std::exchange(draft_[tensor.node].used, true)) continue;
+    const Draft::Node& node = draft_[tensor.node];
+    plan_.work += 1 + std::ssize(node.inputs);
+    if (node.kind == nullptr) continue;
+    if (node.kind->Is(fact::kControlFlow))
+      return reason_.Because([] { return "a rule cannot create V1 control flow"; });
+    creates_work_ |= node.kind->op != op::kConst && node.kind->op != op::kNoOp;
+    pending_.insert(pending_.end(), node.inputs.begin(), node.inputs.end());
+  }
+
+  pending_ = plan_.retained;
+  while (!pending_.empty()) {
+    Role* role = RoleOf(pending_.back().node);
+    pending_.pop_back();
+    if (role == nullptr || role->node == plan_.root || std::exchange(role->reused, true)) continue;
+    std::ranges::copy(graph().inputs(role->node), std::back_inserter(pending_));
+  }
+  for (const Role& role : roles_) {
+    if (!role.reused) plan_.removed.push_back(role.node);
+    for (const Tensor input : graph().inputs(role.node)) {
+      if (Role* producer = RoleOf(input.node)) ++producer->uses_in_match;
+    }
+  }
+  return true;
+}
+
+bool RewritePlanner::CheckRemoved() {
+  for (const NodeId node : plan_.removed) {
+    const Kind& kind = graph().kind(node);
+    const auto refuse = [&](std::string_view why) {
+      return reason_.Because([&] { return fmt::format("'{}' {}", graph().name(node), why); });
+    };
+    if (kind.Is(fact::kControlFlow)) return refuse("is V1 control flow, which a rule cannot remove");
+    if (kind.schema == nullptr) return refuse("has an unknown op");
+    if (!unsafe_) {
+      if (effects_->Of(kind)) return refuse("has effects, which only an unsafe rule may remove");
+      if (kind.Is(fact::kFeedable)) return refuse("is a placeholder, which only an unsafe rule may remove");
+      if (kind.Is(fact::kGradientMarker)) return refuse("is a gradient marker, which only an unsafe rule may remove");
+      if (graph().Has(node, flag::kControlOutput))
+        return refuse("is a control output, which only an unsafe rule may remove");
+    }
+    const Role& role = *RoleOf(node);
+    if (node == plan_.root || !creates_work_ || role.shared) continue;
+    const bool is_kept = graph().Has(node, flag::kKept);
+    if ((is_kept || graph().num_data_uses(node) > role.uses_in_match) && FindConstNode(graph(), {node, 0}) == kNoNode) {
+      return reason_.Because([&] {
+        std::string user = "is kept by name";
+        for (const Use use : graph().uses(node)) {
+          if (use.port != kControlPort && RoleOf(use.consumer) == nullptr)
+            user = fmt::format("also feeds '{}'", graph().name(use.consumer));
+        }
+        return fmt::format("'{}' {}, so its work would be done twice; `shared` allows that", graph().name(node), user);
+      });
+    }
+  }
+  return true;
+}
+
+// A buffer that is overwritten later must be read at the same moment, and must not gain or lose an alias.
+bool RewritePlanner::CheckBuffers() {
+  if (!effects_->AnyOverwriting()) return true;
+  const auto refuse = [&](NodeId node) {
+    return reason_.Because([&] {
+      return fmt::format("the buffer of '{}' may be overwritten, by an assignment or an in-place op",
+                         graph().name(node));
+    });
+  };
+  const auto is_identity = [this](NodeId node) { return graph().op(node) == op::kIdentity; };
+  if (plan_.form == RewritePlan::Form::kForward && std::ranges::all_of(plan_.removed, is_identity)) return true;
+  if (!unsafe_ && effects_->MayBeOverwritten(graph(), plan_.root)) return refuse(plan_.root);
+
+  bool may_alias = plan_.form == RewritePlan::Form::kForward;
+  for (int index = 0; index < draft_.size(); ++index) {
+    const Draft::Node& node = draft_[Draft::IdAt(index)];
+    may_alias |= node.used && node.kind != nullptr && node.kind->Is(fact::kForwards | fact::kCallsFunction);
+  }
+  const bool reads_later = std::ranges::any_of(plan_.removed, [this](NodeId node) {
+    return node != plan_.root &&
+           (graph().has_control_uses(node) || graph().num_data_uses(node) > RoleOf(node)->uses_in_match);
+  });
+  if (unsafe_ || !(may_alias || reads_later)) return true;
+  for (const Tensor tensor : plan_.retained) {
+    if (effects_->MayBeOverwritten(graph(), tensor.node)) return refuse(tensor.node);
+  }
+  return true;
+}
+
+bool RewritePlanner::MergeInternalAttrs() {
+  if (std::ranges::none_of(plan_.removed, [this](NodeId node) { return graph().kind(node).has_internal_attrs; }))
+    return true;
+  plan_.internal_attrs = Markings(graph().kind(plan_.root));
+  std::vector<Value> colocations;
+  for (const NodeId node : plan_.removed) {
+    const Kind& kind = graph().kind(node);
+    const bool agrees = std::ranges::equal(
+        Markings(kind), plan_.internal_attrs,
+        [](const NamedValue& a, const NamedValue& b) { return a.name == b.name && Identical(a.value, b.value); });
+    if (!agrees) {
+      return reason_.Because([&] {
+        return fmt::format("'{}' and the root differ in attrs that start with an underscore", graph().name(node));
+      });
+    }
+    std::ranges::copy_if(kind.attr("_class").items(), std::back_inserter(colocations),
+                         [](Value item) { return item.is(Value::Type::kString); });
+  }
+  if (colocations.empty()) return true;
+  std::ranges::sort(colocations, {}, &Value::text);
+  colocations.erase(std::ranges::unique(colocations, Identical).begin(), colocations.end());
+  plan_.internal_attrs.push_back({"_class", Value::List(draft_.arena().CopyArray<Value>(colocations))});
+  return true;
+}
+
+bool RewritePlanner::CollectWaits() {
+  if (plan_.retained.size() > 1) std::ranges::sort(plan_.retained);
+  DroppedInputs dropped(graph(), *effects_, plan_.retained, !unsafe_);
+  for (const NodeId node : plan_.removed) {
+    if (node != plan_.root) std::ranges::copy(graph().controls(node), std::back_inserter(plan_.waits));
+    for (const Tensor input : graph().inputs(node)) {
+      const Role* producer = RoleOf(input.node);
+      if ((producer != nullptr && !producer->reused) || dropped.Replace(input, plan_.waits)) continue;
+      return reason_.Because([&] {
+        return fmt::format("dropping the fed input '{}' would lose what it waits for", graph().name(input.node));
+      });
+    }
+  }
+  plan_.work += std::ssize(plan_.waits) / 16;
+  return true;
+}
+
+}  // namespace graft

@@ -1,0 +1,213 @@
+// The shape of a rewrite: which tensors replace which outputs, and what becomes of the root.
+#include "runtime/engine/rewrite_plan.h"
+
+#include <algorithm>
+
+#include "fmt/format.h"
+#include "runtime/analysis/constants.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+using Form = RewritePlan::Form;
+
+bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
+
+}  // namespace
+
+RewritePlan* RewritePlanner::Plan(const Match& match, std::span<const Value> replacement, bool unsafe,
+                                  Effects& effects) {
+  effects_ = &effects;
+  unsafe_ = unsafe;
+  plan_.root = match.nodes.front();
+  plan_.new_root = kNoNode;
+  plan_.results.clear();
+  plan_.removed.clear();
+  plan_.retained.clear();
+  plan_.waits.clear();
+  plan_.internal_attrs.clear();
+  plan_.work = 1;
+
+  AssignRoles(match);
+  const bool planned = PlanSteps(replacement);
+  for (const Role& role : roles_) role_index_[role.node] = -1;
+  return planned ? &plan_ : nullptr;
+}
+
+void RewritePlanner::AssignRoles(const Match& match) {
+  if (std::ssize(role_index_) < graph().id_limit()) role_index_.resize(graph().id_limit(), -1);
+  roles_.clear();
+  for (size_t i = 0; i < match.nodes.size(); ++i) {
+    int& index = role_index_[match.nodes[i]];
+    if (index < 0) {
+      index = static_cast<int>(roles_.size());
+      roles_.push_back({.node = match.nodes[i]});
+    }
+    roles_[index].shared |= match.shared[i] != 0;
+  }
+}
+
+bool RewritePlanner::PlanSteps(std::span<const Value> replacement) {
+  if (!ChooseDevice()) return false;
+  if (replacement.size() == 1 && IsTensor(replacement[0]) && IsDraft(replacement[0].node()) &&
+      draft_[replacement[0].node()].copy_of == plan_.root && replacement[0].tensor().port == 0) {
+    return PlanEdit(replacement[0].node());
+  }
+  if (!graph().well_formed(plan_.root)) {
+    return reason_.Because([] { return "the root's op is unknown or malformed, so it can only be changed by `with`"; });
+  }
+  return MapResults(replacement) && CheckUsedOutputs() && MarkUsed() && CheckRemoved() && CheckBuffers() &&
+         MergeInternalAttrs() && CollectWaits() && (!NeedsIdentity() || WrapInIdentity()) &&
+         (draft_.dry_run() || ComputeFolds()) && Changes();
+}
+
+bool RewritePlanner::PlanEdit(NodeId edited) {
+  const Draft::Node& node = draft_[edited];
+  const Kind& before = graph().kind(plan_.root);
+  plan_.form = Form::kEdit;
+  plan_.new_root = edited;
+  plan_.device = node.device != kAbsent ? node.device : graph().device(plan_.root);
+  if (node.kind == &before) {
+    return plan_.device != graph().device(plan_.root) || reason_.Because([] { return "the rewrite changes nothing"; });
+  }
+  if (!unsafe_ && before.Is(fact::kGradientMarker) &&
+      !Identical(before.attr("_gradient_op_type"), node.kind->attr("_gradient_op_type"))) {
+    return reason_.Because([] { return "the root is a gradient marker, which only an unsafe rule may change"; });
+  }
+  if (!unsafe_ && before.Is(fact::kCallsFunction) && effects_->Of(before) &&
+      FunctionsNamedBy(before) != FunctionsNamedBy(*node.kind)) {
+    return reason_.Because([] { return "the root's function has effects, which only an unsafe rule may replace"; });
+  }
+  if (!before.regular) return true;
+  for (int port = 0; port < std::min(before.num_outputs, node.kind->num_outputs); ++port)
+    plan_.results.push_back({edited, port});
+  return CheckUsedOutputs();
+}
+
+bool RewritePlanner::MapResults(std::span<const Value> replacement) {
+  const Kind& root = graph().kind(plan_.root);
+  plan_.form = Form::kForward;
+  if (replacement.empty()) {
+    plan_.form = Form::kRedefine;
+    plan_.new_root = draft_.Add({.kind = &draft_.module().kinds().Make(op::kNoOp, {})}).node;
+    return true;
+  }
+  const std::span<const Value> items = replacement[0].items();
+  const bool is_single = replacement.size() == 1 && (items.empty() || !IsTensor(items[0]));
+  if (replacement.size() == 1 && !is_single) replacement = items;
+  if (std::ssize(replacement) > root.num_outputs && !(is_single && IsTensor(replacement[0]))) {
+    return reason_.Because(
+        [&] { return fmt::format("the root has {} outputs, not {}", root.num_outputs, replacement.size()); });
+  }
+  for (int port = 0; port < std::ssize(replacement); ++port) {
+    const Value value = replacement[port];
+    if (!value.known()) return reason_.Because([] { return "the replacement is not known"; });
+    const std::optional<Tensor> result =
+        IsTensor(value) ? value.tensor() : builder_.ToTensor(value, root.output_type(port));
+    if (!result) return false;
+    plan_.results.push_back(*result);
+  }
+  if (is_single && IsDraft(plan_.results[0].node) && plan_.results[0].port == 0)
+    MapOutputsByName(plan_.results[0].node);
+  return true;
+}
+
+void RewritePlanner::MapOutputsByName(NodeId node) {
+  plan_.form = Form::kRedefine;
+  plan_.new_root = node;
+  const Kind& from = graph().kind(plan_.root);
+  const Kind* to = draft_[node].kind;
+  if (to == nullptr || (from.num_outputs == 1 && to->num_outputs == 1)) return;
+
+  plan_.results.clear();
+  for (int output = 0; output < std::ssize(from.schema->outputs); ++output) {
+    int counterpart = to->schema->FindOutput(from.schema->outputs[output].name);
+    if (counterpart < 0 && output == 0 && to->num_outputs > 0) counterpart = 0;
+    if (counterpart < 0) continue;
+    const int start = from.output_starts[output];
+    const int count = std::min(from.output_starts[output + 1] - start,
+                               to->output_starts[counterpart + 1] - to->output_starts[counterpart]);
+    plan_.results.resize(start);
+    for (int i = 0; i < count; ++i) plan_.results.push_back({node, to->output_starts[counterpart] + i});
+    // Under the old name, a port must go on meaning what it did.
+    if (count > 0 && to->output_starts[counterpart] != start) plan_.form = Form::kForward;
+  }
+}
+
+bool RewritePlanner::NeedsIdentity() {
+  if (plan_.form != Form::kForward) return false;
+  const NodeId root = plan_.root;
+  const bool has_waits = graph().num_controls(root) > 0 || !plan_.waits.empty();
+  const bool has_markings =
+      std::ranges::any_of(plan_.internal_attrs, [](const NamedValue& attr) { return attr.name != "_class"; });
+  if (graph().Has(root, flag::kPinned)) return true;
+  for (const Tensor result : plan_.results) {
+    if (result.node == kNoNode) continue;
+    if (graph().has_control_uses(root) && result.node != plan_.results[0].node) return true;
+    // A new op has the device, the waits and the attrs itself. A new constant has only the device.
+    if (IsDraft(result.node) && !draft_[result.node].inputs.empty() && !draft_[result.node].is_fold) continue;
+    if (has_waits || has_markings) return true;
+    if (IsDraft(result.node)) continue;
+    const Kind& producer = graph().kind(result.node);
+    if (producer.output_is_ref(result.port)) return true;
+    if (plan_.device != kEmptyString && plan_.device != graph().device(result.node)) return true;
+    if (graph().has_control_uses(root) &&
+        (producer.Is(fact::kSwitch) || graph().Has(result.node, flag::kFed | flag::kArgument)))
+      return true;
+  }
+  return false;
+}
+
+bool RewritePlanner::WrapInIdentity() {
+  Arena& arena = draft_.arena();
+  const std::span<Value> results = arena.Allocate<Value>(plan_.results.size());
+  for (size_t port = 0; port < results.size(); ++port) {
+    results[port] = plan_.results[port].node == kNoNode ? Value() : Value::Of(plan_.results[port]);
+  }
+  const bool is_single = results.size() == 1;
+  const Value wrapper = builder_.Build(is_single ? op::kIdentity : op::kIdentityN,
+                                       Items<Value>{is_single ? results[0] : Value::List(results)}, {});
+  if (!wrapper.known())
+    return reason_.Because([] { return "the root must stay, so each of its outputs needs a replacement"; });
+  plan_.form = Form::kRedefine;
+  plan_.new_root = wrapper.node();
+  draft_[plan_.new_root].used = true;
+  return true;
+}
+
+bool RewritePlanner::ComputeFolds() {
+  for (int index = 0; index < draft_.size(); ++index) {
+    const NodeId node = Draft::IdAt(index);
+    if (draft_[node].used && !draft_.Force(node)) return false;
+  }
+  return true;
+}
+
+bool RewritePlanner::Changes() {
+  if (plan_.form == Form::kForward || !Rebuilds({plan_.new_root, 0}, {plan_.root, 0})) return true;
+  return reason_.Because([] { return "the rewrite changes nothing"; });
+}
+
+// Recurses only as deep as the rule's own expressions.
+bool RewritePlanner::Rebuilds(Tensor drafted, Tensor existing) {
+  if (!IsDraft(drafted.node) || drafted.port != existing.port) return drafted == existing;
+  const Draft::Node& node = draft_[drafted.node];
+  if (node.device != kAbsent && node.device != graph().device(existing.node)) return false;
+  if (node.kind == nullptr) {
+    const Constant* constant =
+        existing.node == plan_.root ? ConstantOf(graph().kind(existing.node)) : FindConstant(graph(), existing);
+    return constant != nullptr && node.constant != nullptr && Identical(Value::Of(constant), Value::Of(node.constant));
+  }
+  const Kind& kind = graph().kind(existing.node);
+  if (node.kind->op != kind.op || RoleOf(existing.node) == nullptr) return false;
+  // Inputs come first, since comparing kinds can be costly.
+  if (!std::ranges::equal(node.inputs, graph().inputs(existing.node),
+                          [this](Tensor a, Tensor b) { return Rebuilds(a, b); }))
+    return false;
+  KindTable& kinds = draft_.module().kinds();
+  const Kind& rebuilt = kinds.With(*node.kind, plan_.internal_attrs);
+  return &kinds.Canonical(rebuilt) == &kinds.Canonical(kind);
+}
+
+}  // namespace graft

@@ -1,0 +1,92 @@
+// Decides whether a match may be replaced, and how. This is where the engine's guarantees are kept: planning reads the
+// graph and may refuse, and committing a plan (rewrite_commit.h) cannot fail.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/analysis/effects.h"
+#include "runtime/engine/draft.h"
+#include "runtime/engine/node_builder.h"
+
+namespace graft {
+
+// The nodes that a pattern's ops matched, the root first. One node may be listed twice.
+struct Match {
+  std::vector<NodeId> nodes;
+  std::vector<uint8_t> shared;  // For each, whether it was written `shared`.
+};
+
+struct RewritePlan {
+  enum class Form : uint8_t {
+    kEdit,      // The root gets the attrs and device of `new_root`.
+    kRedefine,  // The root becomes `new_root`.
+    kForward,   // The root's consumers are sent to `results`, and it goes.
+  };
+
+  Form form = Form::kRedefine;
+  NodeId root = kNoNode;
+  NodeId new_root = kNoNode;     // A draft node.
+  std::vector<Tensor> results;   // By port of the root. The node is kNoNode where that output has no replacement.
+  std::vector<NodeId> removed;   // The matched nodes that the replacement does not reuse, the root first.
+  std::vector<Tensor> retained;  // The graph's tensors that the replacement consumes.
+  std::vector<Tensor> waits;     // What new nodes wait for, besides the root's own control inputs.
+  std::vector<NamedValue> internal_attrs;
+  ValueId device = kEmptyString;
+  int64_t work = 0;
+};
+
+class RewritePlanner {
+ public:
+  RewritePlanner(Draft& draft, NodeBuilder& builder) : draft_(draft), builder_(builder), reason_(draft.reason()) {}
+
+  // Null, with a reason, if the rewrite must not be made or would change nothing. Valid until the next call.
+  RewritePlan* Plan(const Match& match, std::span<const Value> replacement, bool unsafe, Effects& effects);
+
+ private:
+  // What the plan knows about a matched node.
+  struct Role {
+    NodeId node;
+    bool shared = false;
+    bool reused = false;
+    int uses_in_match = 0;
+  };
+
+  Role* RoleOf(NodeId node) {
+    return node >= 0 && node < std::ssize(role_index_) && role_index_[node] >= 0 ? &roles_[role_index_[node]] : nullptr;
+  }
+  void AssignRoles(const Match& match);
+  bool PlanSteps(std::span<const Value> replacement);
+  bool PlanEdit(NodeId edited);
+  bool ChooseDevice();
+  bool MapResults(std::span<const Value> replacement);
+  void MapOutputsByName(NodeId node);
+  bool CheckUsedOutputs();
+  bool MarkUsed();
+  bool CheckRemoved();
+  bool CheckBuffers();
+  bool MergeInternalAttrs();
+  bool CollectWaits();
+  bool NeedsIdentity();
+  bool WrapInIdentity();
+  bool ComputeFolds();
+  bool Changes();
+  bool Rebuilds(Tensor drafted, Tensor existing);
+
+  const Graph& graph() const { return draft_.graph(); }
+
+  Draft& draft_;
+  NodeBuilder& builder_;
+  Reason& reason_;
+  Effects* effects_ = nullptr;
+  bool unsafe_ = false;
+  bool creates_work_ = false;  // The replacement has a new op that is not a constant.
+  RewritePlan plan_;
+  std::vector<Role> roles_;
+  std::vector<int> role_index_;  // By node; -1 outside the match.
+  std::vector<Tensor> pending_;
+};
+
+}  // namespace graft

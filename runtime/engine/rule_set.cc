@@ -1,0 +1,139 @@
+#include "runtime/engine/rule_set.h"
+
+#include <algorithm>
+
+#include "fmt/format.h"
+#include "runtime/engine/externs.h"
+#include "runtime/graph/order.h"
+
+namespace graft {
+namespace {
+
+// Sweeps each graph, producers first, until a sweep finds nothing. What a rewrite touches is tried again at once, so
+// that two sweeps are nearly always enough.
+class Driver {
+ public:
+  Driver(const RuleSet& rules, std::span<const Extern* const> externs, PassContext& context)
+      : rules_(rules), context_(context), matcher_(context, rules.ops, externs) {
+    for (const RuleInfo& rule : rules.rules)
+      attempts_.push_back({context.Rule(rule.name), rule.approximate, rule.unsafe});
+  }
+
+  absl::Status Run() {
+    while (true) {
+      const int64_t rewrites_before = context_.num_rewrites();
+      for (Graph* graph : context_.module().AllGraphs()) Sweep(*graph);
+      if (!status_.ok() || context_.stopped() || context_.num_rewrites() == rewrites_before) return status_;
+      context_.ResetAnalyses();
+      matcher_.ForgetAnalyses();
+      // So that rules which cycle slowly, one rewrite a sweep, still run out of budget soon.
+      matcher_.AddWork(context_.module().num_nodes() / 4 + 16);
+    }
+  }
+
+ private:
+  void Sweep(Graph& graph) {
+    matcher_.SetGraph(graph);
+    std::vector<NodeId>& revisit = matcher_.revisit();
+    const std::vector<NodeId> order = TopologicalOrder(graph);
+    ahead_.assign(graph.id_limit(), 1);
+    for (const NodeId next : order) {
+      ahead_[next] = 0;
+      if (!TryRules(graph, next)) continue;
+      while (!revisit.empty()) {
+        const NodeId node = revisit.back();
+        revisit.pop_back();
+        const size_t pending = revisit.size();
+        if ((node < std::ssize(ahead_) && ahead_[node] != 0) || !TryRules(graph, node) || node == next) continue;
+        // The sweep has passed this node, and perhaps its consumers. They go after what the rewrite added.
+        const size_t added = revisit.size();
+        for (const Use use : graph.uses(node)) revisit.push_back(use.consumer);
+        std::rotate(revisit.begin() + std::ptrdiff_t(pending), revisit.begin() + std::ptrdiff_t(added), revisit.end());
+      }
+    }
+  }
+
+  bool TryRules(const Graph& graph, NodeId node) {
+    if (graph.Has(node, flag::kErased | flag::kArgument | flag::kResult)) return false;
+    candidates_.clear();
+    rules_.FindCandidates(matcher_, node, candidates_);
+    if (context_.explaining()) [[unlikely]] {
+      // The tree would hide the misses.
+      for (int rule = 0; rule < std::ssize(attempts_); ++rule) candidates_.push_back(rule);
+    }
+    if (candidates_.empty() || context_.stopped() || !status_.ok()) return false;
+    if (candidates_.size() > 1) {
+      std::ranges::sort(candidates_);
+      candidates_.erase(std::ranges::unique(candidates_).begin(), candidates_.end());
+    }
+    for (const int rule : candidates_) {
+      const RuleCount& record = context_.rules()[attempts_[rule].rule];
+      if (record.disabled || (record.skipped && !context_.explaining())) continue;
+      matcher_.Begin(node, attempts_[rule]);
+      if (rules_.Try(rule, matcher_, Value::Of(Tensor{node, 0}))) return true;
+      if (matcher_.out_of_choices()) {
+        status_ =
+            absl::FailedPreconditionError(fmt::format("rule {} has over a million ways to match at node '{}'; use "
+                                                      "fewer commutative or optional ops in one pattern",
+                                                      record.name, graph.name(node)));
+        break;
+      }
+    }
+    return false;
+  }
+
+  const RuleSet& rules_;
+  PassContext& context_;
+  Matcher matcher_;
+  std::vector<Matcher::Attempt> attempts_;
+  Candidates candidates_;
+  std::vector<uint8_t> ahead_;  // By node: the sweep has yet to reach it.
+  absl::Status status_;
+};
+
+class RuleSetPass final : public Pass {
+ public:
+  RuleSetPass(std::shared_ptr<const RuleSet> rules, std::vector<const Extern*> externs)
+      : rules_(std::move(rules)), externs_(std::move(externs)) {}
+
+  absl::Status Run(PassContext& context) override { return Driver(*rules_, externs_, context).Run(); }
+
+ private:
+  std::shared_ptr<const RuleSet> rules_;
+  std::vector<const Extern*> externs_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<const Extern*>> BindExterns(const RuleSet& rules) {
+  std::vector<const Extern*> bound;
+  std::string errors;
+  for (const ExternUse& use : rules.externs) {
+    const Extern* found = bound.emplace_back(FindExtern(use.name));
+    if (found != nullptr && found->signature == use.signature) continue;
+    errors += errors.empty() ? "" : "\n";
+    errors += found == nullptr
+                  ? fmt::format("{}: error: this binary has no extern '{}'; link the library that registers it",
+                                use.place, use.name)
+                  : fmt::format("{}: error: extern '{}' is declared as {}, but registered as {}", use.place, use.name,
+                                use.signature, found->signature);
+  }
+  if (!errors.empty()) return absl::FailedPreconditionError(errors);
+  return bound;
+}
+
+PassDefinition RulePass(std::shared_ptr<const RuleSet> rules) {
+  PassDefinition definition = {.name = std::string(rules->name),
+                               .description = std::string(rules->description),
+                               .op_lists = {rules->op_lists.begin(), rules->op_lists.end()}};
+  for (const RuleInfo& rule : rules->rules) definition.rules.emplace_back(rule.name);
+  definition.create = [rules =
+                           std::move(rules)](const PassOptions& /*options*/) -> absl::StatusOr<std::unique_ptr<Pass>> {
+    absl::StatusOr<std::vector<const Extern*>> externs = BindExterns(*rules);
+    if (!externs.ok()) return externs.status();
+    return std::make_unique<RuleSetPass>(rules, *std::move(externs));
+  };
+  return definition;
+}
+
+}  // namespace graft

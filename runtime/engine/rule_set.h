@@ -1,0 +1,52 @@
+// The rules of one file, generated or interpreted, and the pass that runs them.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/engine/matcher.h"
+#include "runtime/engine/pass_registry.h"
+
+namespace graft {
+
+struct RuleInfo {
+  std::string_view name;
+  bool approximate = false;
+  bool unsafe = false;
+};
+
+struct ExternUse {
+  std::string_view name;
+  std::string_view signature;
+  std::string_view place;  // "file:line:column"
+};
+
+// Indices into RuleSet::rules, in any order and perhaps repeated.
+using Candidates = std::vector<int>;
+
+class RuleSet {
+ public:
+  virtual ~RuleSet() = default;
+
+  // Walks the decision tree.
+  virtual void FindCandidates(const Matcher& matcher, NodeId root, Candidates& candidates) const = 0;
+  // Returns whether the rule fired.
+  virtual bool Try(int rule, Matcher& matcher, Value root) const = 0;
+
+  std::string_view name;
+  std::string_view description;
+  std::vector<RuleInfo> rules;  // In the order in which they are tried at one node.
+  std::vector<std::string_view> ops;
+  std::vector<std::string_view> op_lists;
+  std::vector<ExternUse> externs;
+};
+
+// Fails, with a diagnostic for each, if this binary lacks externs that the rules declare.
+absl::StatusOr<std::vector<const Extern*>> BindExterns(const RuleSet& rules);
+
+// Creating the pass binds its externs.
+PassDefinition RulePass(std::shared_ptr<const RuleSet> rules);
+
+}  // namespace graft
