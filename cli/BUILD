@@ -28,6 +28,7 @@ cc_library(
         ":command",
         ":terminal",
         "//optimizer",
+        "//optimizer:rule_files",
         "//runtime/io:model",
         "@conda//:abseil",
         "@conda//:fmt",

@@ -82,6 +82,7 @@ const CommandRegistration kRegistration([] {
               {"IN", "A GraphDef, a MetaGraphDef or a SavedModel's folder.", kOne, true},
               {"--output", "Where to write it: .pbtxt means text, .pb binary.", kOne, true, "OUT", "-o"},
               {"--passes", "The passes to run, in order. `graft passes` lists them.", kOne, false, "LIST"},
+              kRulesFlag,
               {"--fetch", "The outputs to keep: nodes, or tensors such as split:1.", kList, false, "A,B"},
               {"--feed", "Tensors that you will supply. Each becomes a Placeholder.", kList, false, "A,B"},
               {"--approximate", "Also run the rules that may change float rounding.", kNothing},

@@ -6,6 +6,7 @@
 
 #include "cli/terminal.h"
 #include "fmt/format.h"
+#include "optimizer/rule_files.h"
 #include "runtime/io/model.h"
 
 namespace graft::cli {
@@ -17,6 +18,13 @@ absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments) {
     if (!ops.ok()) return ops.status();
     passes.op_lists.push_back(*std::move(ops));
   }
+  bool faulty = false;
+  for (const std::string& path : arguments.All(kRulesFlag.name)) {
+    const absl::Status status = LoadRuleFile(path, passes);
+    fmt::print(stderr, "{}", PrintableLines(status.message()));
+    faulty |= !status.ok();
+  }
+  if (faulty) return AlreadyReported();
   return passes;
 }
 

@@ -54,6 +54,7 @@ const CommandRegistration kRegistration([] {
       .parameters =
           {
               {.name = "--verbose", .help = "List each pass's rules too.", .takes = Parameter::Takes::kNothing},
+              kRulesFlag,
               kOpsFlag,
           },
       .run = Run,

@@ -37,6 +37,21 @@ cc_library(
     ],
 )
 
+# Apart from the rest, so that a program with only generated rules links no parser.
+cc_library(
+    name = "rule_files",
+    srcs = ["rule_files.cc"],
+    hdrs = ["rule_files.h"],
+    deps = [
+        ":optimizer",
+        ":stopwatch",
+        "//compiler",
+        "//runtime/engine:interpreter",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
+
 cc_library(
     name = "stopwatch",
     hdrs = ["stopwatch.h"],
