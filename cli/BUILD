@@ -110,6 +110,19 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "test",
+    srcs = ["test.cc"],
+    deps = [
+        ":rule_files",
+        "//optimizer/rule_tests",
+        "//runtime/io:graph_text",
+        "//runtime/io:output_file",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
 # All of `graft`. A cc_binary that depends on this, and on rules and passes of its own, is a custom `graft`.
 cc_library(
     name = "main",
@@ -121,6 +134,7 @@ cc_library(
         ":inspect",
         ":optimize",
         ":passes",
+        ":test",
         "//schema/spelling",
         "@conda//:abseil",
         "@conda//:cli11",

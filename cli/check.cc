@@ -13,12 +13,14 @@ namespace graft::cli {
 namespace {
 
 absl::Status Check(const Arguments& arguments) {
-  return ForEachRuleFile(arguments, [&](const std::string& path, const compiler::Compilation& compilation) {
+  return ForEachRuleFile(arguments, [&](const RuleFile& file) {
+    const compiler::Compilation& compilation = file.compilation;
     if (arguments.Has("--expand")) {
       fmt::print("{}", compiler::Expand(*compilation.unit));
     } else {
       const size_t warnings = compilation.diagnostics.size();
-      fmt::print(stderr, "{}: {}, {}{}\n", Printable(path), compiler::Count(compilation.unit->rules.size(), "rule"),
+      fmt::print(stderr, "{}: {}, {}{}\n", Printable(file.path),
+                 compiler::Count(compilation.unit->rules.size(), "rule"),
                  compiler::Count(compilation.unit->tests.size(), "test"),
                  warnings == 0 ? "" : ", " + compiler::Count(warnings, "warning"));
     }
@@ -35,7 +37,7 @@ const CommandRegistration kRegistration([] {
                      {.name = "--expand",
                       .help = "Print the file with each '...', ops set, pattern and implied dtype spelled out.",
                       .takes = Parameter::Takes::kNothing},
-                     kStrictFlag,
+                     {.name = "--strict", .help = "Fail on warnings too.", .takes = Parameter::Takes::kNothing},
                      kOpsFlag},
       .run = Check,
   };

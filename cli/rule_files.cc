@@ -9,8 +9,7 @@
 
 namespace graft::cli {
 
-absl::Status ForEachRuleFile(const Arguments& arguments,
-                             absl::FunctionRef<bool(const std::string&, const compiler::Compilation&)> use) {
+absl::Status ForEachRuleFile(const Arguments& arguments, absl::FunctionRef<bool(const RuleFile&)> use) {
   compiler::CompileOptions options;
   for (const std::string& path : arguments.All(kOpsFlag.name)) {
     absl::StatusOr<std::string> ops = ReadOpList(path);
@@ -21,7 +20,7 @@ absl::Status ForEachRuleFile(const Arguments& arguments,
   for (const std::string& path : arguments.All(kRuleFilesArgument.name)) {
     const compiler::Compilation compilation = compiler::CompileFile(path, options);
     std::fputs(PrintableLines(compiler::Render(compilation.diagnostics)).c_str(), stderr);
-    passed &= compilation.program != nullptr && use(path, compilation);
+    passed &= compilation.program != nullptr && use({path, compilation, options.op_lists});
     std::fflush(stdout);
   }
   return passed ? absl::OkStatus() : AlreadyReported();

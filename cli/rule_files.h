@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -16,15 +17,15 @@ inline constexpr Parameter kRuleFilesArgument = {
     .takes = Parameter::Takes::kMany,
     .required = true,
 };
-inline constexpr Parameter kStrictFlag = {
-    .name = "--strict",
-    .help = "Fail on warnings too.",
-    .takes = Parameter::Takes::kNothing,
+
+struct RuleFile {
+  const std::string& path;
+  const compiler::Compilation& compilation;
+  const std::vector<std::string>& op_lists;  // From --ops.
 };
 
 // Prints each file's diagnostics, and calls `use` on those without errors. Fails if any file has errors or `use`
-// returns false, but only after going through them all. Reads --ops.
-absl::Status ForEachRuleFile(const Arguments& arguments,
-                             absl::FunctionRef<bool(const std::string& path, const compiler::Compilation&)> use);
+// returns false, but only after going through them all.
+absl::Status ForEachRuleFile(const Arguments& arguments, absl::FunctionRef<bool(const RuleFile&)> use);
 
 }  // namespace graft::cli

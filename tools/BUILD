@@ -1,1 +1,4 @@
-exports_files(["run_pytest.sh"])
+exports_files([
+    "run_pytest.sh",
+    "run_rules_test.sh",
+])

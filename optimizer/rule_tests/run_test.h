@@ -1,0 +1,27 @@
+// Runs one `test` block of a rule file.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/compile.h"
+#include "optimizer/rule_tests/test_graph.h"
+
+namespace graft {
+
+struct TestOutcome {
+  bool passed = false;
+  // Of a failure: what went wrong, and then lines that show the graphs and why rules declined.
+  std::string message;
+  std::vector<std::string> details;
+  std::vector<std::string> fired;  // The names of the rules that did.
+  // The graph after the pass. Its module is null if the pass could not be run.
+  TestGraph actual;
+};
+
+// Runs the file's pass, approximate rules included, on the test's graph. The compilation must have a program.
+TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::checked::Test& test,
+                    std::span<const std::string> op_lists = {});
+
+}  // namespace graft
