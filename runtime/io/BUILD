@@ -30,7 +30,10 @@ cc_library(
     name = "fault",
     srcs = ["fault.cc"],
     hdrs = ["fault.h"],
-    deps = ["@conda//:abseil"],
+    deps = [
+        "@conda//:abseil",
+        "@conda//:protobuf",
+    ],
 )
 
 cc_library(
@@ -224,5 +227,17 @@ cc_library(
         "//schema/spelling",
         "@conda//:abseil",
         "@conda//:fmt",
+    ],
+)
+
+cc_test(
+    name = "io_test",
+    size = "small",
+    srcs = ["graph_text_test.cc"],
+    deps = [
+        ":graph_text",
+        "//schema:op_ids",
+        "@conda//:abseil",
+        "@conda//:gtest_main",
     ],
 )

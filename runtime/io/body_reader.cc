@@ -1,12 +1,12 @@
 #include "runtime/io/body_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "fmt/format.h"
 #include "runtime/graph/order.h"
 #include "runtime/io/tensor_name.h"
-#include "utf8_validity.h"
 
 namespace graft {
 namespace {
@@ -23,14 +23,13 @@ BodyReader::BodyReader(Module& module, Function* function, Faults& faults)
 
 NodeId BodyReader::Add(const ParsedNode& node, NodeFlags flags) {
   if (node.name.empty()) {
-    faults_.Invalid(node.source, "a node has no name" + InFunction());
-    return kNoNode;
+    return Reject(node, node.source, "a node has no name" + InFunction());
   }
   const auto first_control = std::ranges::find_if(node.inputs, IsControl);
   if (const auto late = std::find_if_not(first_control, node.inputs.end(), IsControl); late != node.inputs.end()) {
-    faults_.Invalid(*late, fmt::format("{} lists input {} after a control input; control inputs must come last",
-                                       Describe(node.name, flags), Quote(*late)));
-    return kNoNode;
+    return Reject(node, *late,
+                  fmt::format("{} lists input {} after a control input; control inputs must come last",
+                              Describe(node.name, flags), Quote(*late)));
   }
 
   const int num_inputs = static_cast<int>(first_control - node.inputs.begin());
@@ -38,8 +37,7 @@ NodeId BodyReader::Add(const ParsedNode& node, NodeFlags flags) {
   const NodeId id =
       graph_.AddParsed(node.name, *node.kind, node.device, node.source, num_inputs, num_edges - num_inputs, flags);
   if (id == kNoNode) {
-    faults_.Invalid(node.name, "duplicate node name " + Quote(node.name) + InFunction());
-    return kNoNode;
+    return Reject(node, node.name, "duplicate node name " + Quote(node.name) + InFunction());
   }
   for (int i = 0; i < num_edges; ++i) {
     if (const Input input{id, i, node.inputs[i]}; !Connect(input)) pending_.push_back(input);
@@ -106,9 +104,7 @@ std::optional<int32_t> BodyReader::NamedPort(NodeId producer, std::string_view o
   }
   if (output.size() < 2) return std::nullopt;
   output.remove_prefix(1);
-  if (!kind.regular) {
-    return utf8_range::IsStructurallyValid(output) ? std::optional(SpelledPort(output)) : std::nullopt;
-  }
+  if (!kind.regular) return faults_.CheckText(output) ? std::optional(SpelledPort(output)) : std::nullopt;
 
   const size_t colon = output.find(':');
   const int arg = kind.schema->FindOutput(output.substr(0, colon));
@@ -144,7 +140,15 @@ void BodyReader::MarkColocated() {
   }
 }
 
+// An input that is resolved equals names that are known to be text. Any other has yet to be checked.
+NodeId BodyReader::Reject(const ParsedNode& node, std::string_view place, std::string message) {
+  faults_.Invalid(place, std::move(message));
+  for (const std::string_view input : node.inputs) faults_.CheckText(input);
+  return kNoNode;
+}
+
 void BodyReader::Report(const Input& input, std::string_view problem) {
+  faults_.CheckText(input.spelling);
   const NodeFlags flags = graph_.Has(input.consumer, flag::kResult) ? flag::kResult : 0;
   faults_.Invalid(input.spelling, fmt::format("{} has input {}, {}", Describe(graph_.name(input.consumer), flags),
                                               Quote(input.spelling), problem));

@@ -35,6 +35,7 @@ class BodyReader {
   std::optional<int32_t> NamedPort(NodeId producer, std::string_view output);
   int32_t SpelledPort(std::string_view output);
   void MarkColocated();
+  NodeId Reject(const ParsedNode& node, std::string_view place, std::string message);
   void Report(const Input& input, std::string_view problem);
   std::string Describe(std::string_view name, NodeFlags flags) const;
   std::string InFunction() const;

@@ -1,8 +1,13 @@
 #include "runtime/io/fault.h"
 
 #include "absl/strings/escaping.h"
+#include "utf8_validity.h"
 
 namespace graft {
+
+bool Faults::CheckText(std::string_view text) {
+  return utf8_range::IsStructurallyValid(text) || Malformed(text, "a name here is not valid UTF-8");
+}
 
 std::string Printable(std::string_view text) {
   constexpr size_t kMaxSize = 400;

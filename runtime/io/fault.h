@@ -20,10 +20,11 @@ class Faults {
 
   // The bytes are not a message, so that reading cannot go on. Returns false.
   bool Malformed(std::string_view place, std::string message = "the data is corrupt here") {
-    list_.insert(list_.begin(), {std::move(message), place});
-    malformed_ = true;
+    if (!std::exchange(malformed_, true)) list_.insert(list_.begin(), {std::move(message), place});
     return false;
   }
+  // Protobuf takes a string that is not UTF-8 as malformed.
+  bool CheckText(std::string_view text);
   // The message is not a valid graph.
   void Invalid(std::string_view place, std::string message) {
     if (list_.size() < kMaxListed) list_.push_back({std::move(message), place});

@@ -93,7 +93,7 @@ bool GraphReader::ReadLibrary(std::string_view serialized) {
       functions_.push_back(field.bytes);
       const std::string_view signature =
           wire::MessageField(field.bytes, tag::function_def::kSignature, module_.arena());
-      if (!module_.ops().AddFunction(signature)) return faults_.Malformed(field.bytes);
+      module_.ops().AddFunction(signature);  // If this fails, ReadFunction says why.
     } else if (!Merge(field, gradients_)) {
       return false;
     }
@@ -115,16 +115,11 @@ bool GraphReader::ReadFunction(std::string_view serialized) {
   if (!AtEnd(reader)) return false;
 
   const tf::OpDef& signature = header.signature();
-  if (signature.name().empty()) {
-    faults_.Invalid(serialized, "a function has no name");
-    return true;
-  }
-  if (const Function* earlier = module_.FindFunction(signature.name())) {
-    // TensorFlow takes a repeat as one function, and graphs that were joined have them.
-    if (earlier->source != serialized)
-      faults_.Invalid(serialized, "duplicate function name " + Quote(signature.name()));
-    return true;
-  }
+  const Function* earlier = module_.FindFunction(signature.name());
+  // TensorFlow takes a repeat as one function, and graphs that were joined have them.
+  if (earlier != nullptr && earlier->source == serialized) return true;
+  if (earlier != nullptr) faults_.Invalid(serialized, "duplicate function name " + Quote(signature.name()));
+  if (signature.name().empty()) faults_.Invalid(serialized, "a function has no name");
 
   std::unique_ptr<Function> function = module_.NewFunction(module_.arena().Copy(signature.name()));
   function->source = serialized;

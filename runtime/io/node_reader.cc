@@ -8,7 +8,6 @@
 #include "runtime/io/wire.h"
 #include "schema/attr_codec.h"
 #include "schema/graph.pb.h"
-#include "utf8_validity.h"
 
 namespace graft {
 namespace {
@@ -55,7 +54,7 @@ bool NodeReader::Read(std::string_view source, ParsedNode& node) {
   wire::Reader reader(source);
   // A string that is given again must still be text.
   const auto set = [&](std::string_view& slot, std::string_view text) {
-    return slot.empty() ? (slot = text, true) : CheckText(std::exchange(slot, text));
+    return slot.empty() ? (slot = text, true) : faults_.CheckText(std::exchange(slot, text));
   };
   for (wire::Field field; reader.Next(field);) {
     switch (field.tag) {
@@ -79,10 +78,10 @@ bool NodeReader::Read(std::string_view source, ParsedNode& node) {
     }
   }
   if (!reader.rest().empty()) return faults_.Malformed(reader.rest());
-  if (!CheckText(node.name)) return false;
+  if (!faults_.CheckText(node.name)) return false;
 
   if (device != memo_->device_name) {
-    if (!CheckText(device)) return false;
+    if (!faults_.CheckText(device)) return false;
     memo_->device_name = device;
     memo_->device = module_.values().InternString(device);
   }
@@ -103,7 +102,7 @@ const Kind* NodeReader::ReadKind(std::string_view op, std::string_view attr_fiel
 }
 
 const Kind* NodeReader::MakeKind(std::string_view op, std::string_view attr_fields) {
-  if (!CheckText(op)) return nullptr;
+  if (!faults_.CheckText(op)) return nullptr;
   const OpId id = module_.ops().Intern(op);
   const OpSchema* schema = module_.ops().schema(id);
   const auto name_of = [&](ExtraAttr attr) { return module_.values()[attr.name].text(); };
@@ -141,7 +140,7 @@ std::optional<ExtraAttr> NodeReader::ReadAttr(std::string_view entry) {
   for (wire::Field field; reader.Next(field);) {
     if (field.tag == tag::map_entry::kKey) {
       name = field.bytes;
-      if (!CheckText(name)) return std::nullopt;
+      if (!faults_.CheckText(name)) return std::nullopt;
     } else if (field.tag == tag::map_entry::kValue) {
       ++num_values;
       value = DecodeAttrValue(field.bytes, scratch);
@@ -159,10 +158,6 @@ std::optional<ExtraAttr> NodeReader::ReadAttr(std::string_view entry) {
   const ExtraAttr attr{module_.values().InternString(name), module_.values().Intern(*value, &scratch)};
   if (memoized) Remember(memo_->attrs, entry, attr);
   return attr;
-}
-
-bool NodeReader::CheckText(std::string_view text) {
-  return utf8_range::IsStructurallyValid(text) || faults_.Malformed(text, "a name here is not valid UTF-8");
 }
 
 }  // namespace graft

@@ -44,7 +44,6 @@ class NodeReader {
 
   const Kind* ReadKind(std::string_view op, std::string_view attr_fields);
   const Kind* MakeKind(std::string_view op, std::string_view attr_fields);
-  bool CheckText(std::string_view text);
 
   Module& module_;
   Faults& faults_;

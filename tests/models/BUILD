@@ -25,3 +25,14 @@ fuzz_target(
         "@conda//:fmt",
     ],
 )
+
+cc_test(
+    name = "reader_findings_test",
+    size = "small",
+    srcs = ["reader_findings_test.cc"],
+    deps = [
+        ":reader_oracle",
+        "//runtime/io:wire",
+        "@conda//:gtest_main",
+    ],
+)

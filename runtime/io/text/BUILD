@@ -23,3 +23,13 @@ cc_library(
         "@conda//:fmt",
     ],
 )
+
+cc_test(
+    name = "text_test",
+    size = "small",
+    srcs = ["text_format_test.cc"],
+    deps = [
+        ":text",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,0 +1,95 @@
+"""Real models from public projects come out whole.
+
+They are not part of the repository. $GRAFT_CORPUS, or ../shared/corpus, is a folder whose SOURCES.tsv lists them.
+"""
+
+import csv
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+
+from tests.binary import graft
+from tests.models import files, replay
+
+CORPUS = Path(os.environ.get("GRAFT_CORPUS") or Path(__file__).resolve().parents[3] / "shared/corpus")
+if not CORPUS.is_dir() and "GRAFT_CORPUS" not in os.environ:
+    os.write(2, f"WARNING: no real models were tested, as there is no corpus at {CORPUS}\n".encode())
+    MODELS = []
+else:
+    MODELS = list(csv.DictReader((CORPUS / "SOURCES.tsv").read_text().splitlines(), delimiter="\t"))
+
+
+def is_valid(model):
+    return "inputs name absent nodes" not in model["oddities"]
+
+
+def each(condition):
+    chosen = [model for model in MODELS if condition(model)]
+    return pytest.mark.parametrize("model", chosen, ids=[model["path"] for model in chosen])
+
+
+@each(is_valid)
+def test_no_passes_change_nothing(model, tmp_path):
+    source, kind, output = CORPUS / model["path"], model["kind"], tmp_path / "out"
+    graft("optimize", source, "-o", output, "--passes", "none")
+    if "_text" in kind:
+        assert files.read(output, kind.removesuffix("+gzip")) == files.read(source, kind)
+    else:
+        assert files.contents(output) == files.contents(source)
+
+
+@each(lambda model: not is_valid(model))
+def test_invalid_graph_is_refused(model, tmp_path):
+    error = graft("optimize", CORPUS / model["path"], "-o", tmp_path / "out", status=1).stderr
+    assert "but no node has that name" in error
+    assert not any(tmp_path.iterdir())
+
+
+@each(lambda model: True)
+def test_inspect_agrees_with_the_list(model):
+    found = json.loads(graft("inspect", CORPUS / model["path"], "--json").stdout)
+    kind = found["kind"].lower().replace("metagraphdef", "metagraph")
+    assert kind + "_text" * (found["encoding"] == "text") + "+gzip" * found["gzipped"] == model["kind"]
+    for count in ("nodes", "functions"):
+        assert sum(graph[count] for graph in found["graphs"]) == int(model[count])
+    assert found["graphs"][0]["producer"] == int(model["producer"])
+    assert bool(found["faults"]) != is_valid(model)
+
+
+@each(is_valid)
+def test_second_run_changes_nothing(model, tmp_path):
+    graft("optimize", CORPUS / model["path"], "-o", tmp_path / "once")
+    summary = graft("optimize", tmp_path / "once", "-o", tmp_path / "twice", "--trace").stderr
+    assert files.contents(tmp_path / "twice") == files.contents(tmp_path / "once"), summary
+
+
+def load_signatures(folder):
+    try:
+        return set(tf.saved_model.load(str(folder)).signatures)
+    except AttributeError as error:  # Keras 3 cannot load the optimizers of Keras 2.
+        return str(error)
+
+
+@each(lambda model: model["imports_in_tf_2_19"] == "yes")
+def test_optimized_model_gives_the_same_bits(model, tmp_path, record_property):
+    kind = model["kind"].partition("_")[0]
+    source, output = tmp_path / "in", tmp_path / "out"
+    # Graft's reading of text is checked above, and is far quicker than Python's.
+    graft("optimize", CORPUS / model["path"], "-o", tmp_path / "in.pb", "--passes", "none")
+    shutil.move(tmp_path / "in.pb", source)
+    original = files.read(source, kind)
+    for graph in [original] if kind == "graphdef" else [meta.graph_def for meta in files.meta_graphs(original)]:
+        replay.seed_random_ops(graph)
+    files.graph_file(source).write_bytes(original.SerializeToString())
+    graft("optimize", source, "-o", output)
+
+    loads = kind == "savedmodel" and "does not load" not in model["oddities"]
+    pairs = zip(files.meta_graphs(original), files.meta_graphs(files.read(output, kind)), strict=True)
+    for meta, optimized in pairs:
+        record_property("tensors", replay.compare(meta, optimized, (source, output) if loads else None))
+        if loads and meta.HasField("object_graph_def"):
+            assert load_signatures(output) == load_signatures(source)
