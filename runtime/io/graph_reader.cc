@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "fmt/format.h"
+#include "google/protobuf/util/message_differencer.h"
 #include "runtime/io/body_reader.h"
 #include "runtime/io/node_reader.h"
 #include "runtime/io/tags.h"
@@ -18,6 +19,13 @@ namespace {
 
 // Feeds each result that its function declares and does not define. TensorFlow objects only if the function runs.
 constexpr std::string_view kUndefinedResult = "(undefined)";
+
+bool AreEqualFunctions(std::string_view one, std::string_view other) {
+  tf::FunctionDef first;
+  tf::FunctionDef second;
+  return one == other || (first.ParseFromString(one) && second.ParseFromString(other) &&
+                          google::protobuf::util::MessageDifferencer::Equals(first, second));
+}
 
 class GraphReader {
  public:
@@ -117,7 +125,7 @@ bool GraphReader::ReadFunction(std::string_view serialized) {
   const tf::OpDef& signature = header.signature();
   const Function* earlier = module_.FindFunction(signature.name());
   // TensorFlow takes a repeat as one function, and graphs that were joined have them.
-  if (earlier != nullptr && earlier->source == serialized) return true;
+  if (earlier != nullptr && AreEqualFunctions(earlier->source, serialized)) return true;
   if (earlier != nullptr) faults_.Invalid(serialized, "duplicate function name " + Quote(signature.name()));
   if (signature.name().empty()) faults_.Invalid(serialized, "a function has no name");
 

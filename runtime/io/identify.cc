@@ -115,7 +115,8 @@ std::string_view ExplainMixUp(std::string_view bytes, std::string_view name) {
     return "a checkpoint's index, which only lists weights; give Graft its .meta file or its SavedModel's folder";
   }
   for (const Mark& mark : kMarks) {
-    if (start.size() > mark.offset && start.substr(mark.offset).starts_with(mark.bytes)) return mark.explanation;
+    const std::string_view there = start.substr(std::min(mark.offset, start.size()));
+    if ((IsText(start) ? absl::StripLeadingAsciiWhitespace(there) : there).starts_with(mark.bytes)) return mark.explanation;
   }
   if (IsOnnx(bytes)) return "an ONNX model; give Graft the TensorFlow model that it was converted from, or convert it";
   if (file == "fingerprint.pb" || file == "keras_metadata.pb" || file == "tfhub_module.pb") {

@@ -19,6 +19,9 @@ absl::StatusOr<Model> Model::Read(const std::string& path, const ReadOptions& op
   const absl::StatusOr<std::string> name = parts->from_folder ? FindSavedModel(path) : path;
   if (!name.ok()) return name.status();
   absl::StatusOr<std::unique_ptr<InputFile>> file = InputFile::Open(*name);
+  if (absl::IsNotFound(file.status()) && std::filesystem::exists(path + ".meta", ignored)) {
+    return absl::NotFoundError(fmt::format("{0}: this is a checkpoint's prefix; its graph is {0}.meta", path));
+  }
   if (!file.ok()) return file.status();
   parts->name = *name;
   parts->file = *std::move(file);

@@ -1,4 +1,5 @@
 load("//tools:fuzz.bzl", "fuzz_target")
+load("//tools:pytest.bzl", "pytest_test")
 
 cc_library(
     name = "reader_oracle",
@@ -35,4 +36,26 @@ cc_test(
         "//runtime/io:wire",
         "@conda//:gtest_main",
     ],
+)
+
+HELPERS = [
+    "files.py",
+    "replay.py",
+    "//tests:judge",
+]
+
+pytest_test(
+    name = "models_test",
+    srcs = glob(
+        ["*_test.py"],
+        exclude = ["corpus_test.py"],
+    ),
+    data = HELPERS + ["conftest.py"],
+)
+
+pytest_test(
+    name = "corpus_test",
+    size = "large",
+    srcs = ["corpus_test.py"],
+    data = HELPERS,
 )

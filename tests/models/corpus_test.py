@@ -37,7 +37,8 @@ def test_no_passes_change_nothing(model, tmp_path):
     source, kind, output = CORPUS / model["path"], model["kind"], tmp_path / "out"
     graft("optimize", source, "-o", output, "--passes", "none")
     if "_text" in kind:
-        assert files.read(output, kind.removesuffix("+gzip")) == files.read(source, kind)
+        graft("optimize", output, "-o", tmp_path / "out.pb", "--passes", "none")
+        assert files.read(tmp_path / "out.pb", kind.partition("_")[0]) == files.read(source, kind)
     else:
         assert files.contents(output) == files.contents(source)
 

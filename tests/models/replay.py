@@ -62,7 +62,8 @@ def _input(tensor: tf.Tensor) -> Any:
     if any(consumer.type == "DecodeWav" for consumer in tensor.consumers()):
         with tf.init_scope(), tf.Graph().as_default(), tf1.Session() as session:
             return session.run(tf.audio.encode_wav(random.uniform(-1, 1, (16000, 1)).astype(np.float32), 16000))
-    shape = [] if tensor.shape.rank is None else [2 if size is None else size for size in tensor.shape]
+    guesses = [2, 96, 96, 3] if tensor.shape.rank == 4 else [2] * (tensor.shape.rank or 0)
+    shape = [guess if tensor.shape[axis] is None else tensor.shape[axis] for axis, guess in enumerate(guesses)]
     if tensor.dtype == tf.string:
         return np.full(shape, b"", object)
     if tensor.dtype.is_floating:
@@ -216,7 +217,8 @@ def compare(meta: Any, optimized: Any, folders: tuple[Path, Path] | None = None)
     count = 0
     for step in zip(plan.steps, expected, plan.run(after), strict=True):
         for fetch, one, other in zip(*step, strict=True):
-            if one is None:
+            is_asset_path = folders and np.ndim(one) == 0 and str(folders[0]) in str(one)
+            if one is None or is_asset_path:
                 continue
             count += 1
             try:

@@ -1,8 +1,0 @@
-cc_binary(
-    name = "round_trip",
-    srcs = ["round_trip.cc"],
-    deps = [
-        "//runtime/io:model",
-        "@conda//:fmt",
-    ],
-)
