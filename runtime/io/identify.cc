@@ -96,7 +96,8 @@ constexpr std::array kMarks = {
 bool IsOnnx(std::string_view bytes) {
   constexpr uint32_t kIrVersion = wire::Varint(1);
   constexpr uint32_t kGraph = wire::Bytes(7);
-  return bytes.starts_with(static_cast<char>(kIrVersion)) && First(bytes, kGraph);
+  const wire::Field first = *wire::Fields(bytes);
+  return first.tag == kIrVersion && first.integer < 100 && First(bytes, kGraph);
 }
 
 // What a file is, and what to do about it, if it is often mistaken for a graph.
@@ -116,7 +117,8 @@ std::string_view ExplainMixUp(std::string_view bytes, std::string_view name) {
   }
   for (const Mark& mark : kMarks) {
     const std::string_view there = start.substr(std::min(mark.offset, start.size()));
-    if ((IsText(start) ? absl::StripLeadingAsciiWhitespace(there) : there).starts_with(mark.bytes)) return mark.explanation;
+    if ((IsText(start) ? absl::StripLeadingAsciiWhitespace(there) : there).starts_with(mark.bytes))
+      return mark.explanation;
   }
   if (IsOnnx(bytes)) return "an ONNX model; give Graft the TensorFlow model that it was converted from, or convert it";
   if (file == "fingerprint.pb" || file == "keras_metadata.pb" || file == "tfhub_module.pb") {

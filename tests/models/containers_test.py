@@ -93,9 +93,8 @@ def test_saved_model_can_be_trained_and_saved_again(saved_model, tmp_path):
     model, results = train(output)
     judge.assert_same(train(saved_model)[1], results)
     tf.saved_model.save(model, str(tmp_path / "again"))
-    judge.assert_same(
-        model.predict(X)["y"].numpy(), tf.saved_model.load(str(tmp_path / "again")).predict(X)["y"].numpy()
-    )
+    again = tf.saved_model.load(str(tmp_path / "again"))
+    judge.assert_same(model.predict(X)["y"].numpy(), again.predict(X)["y"].numpy())
 
 
 def test_saved_model_keeps_its_files_but_not_a_stale_fingerprint(saved_model, tmp_path):
