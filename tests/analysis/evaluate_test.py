@@ -69,6 +69,8 @@ def test_long_operands_are_exact_across_chunks(dtype):
     a, b = (rng.uniform(0.1, 9, shape).astype(dtype.as_numpy_dtype) for shape in ([3, 37, 101], [37, 1]))
     cases = [op_cases.Case(op, op, dtype, [a, b], {}) for op in ("AddV2", "Mul", "RealDiv", "Less")]
     cases.append(op_cases.Case("Sqrt", "Sqrt", dtype, [a], {}))
+    cases.append(op_cases.Case("Transpose", "Transpose", dtype, [a, np.array([0, 2, 1])], {}))
+    cases += [op_cases.Case(f"Max{n}", "Max", dtype, [a, np.array(axes)], {}) for n, axes in enumerate([[0], [1, 2]])]
     for case in cases:
         case.run()
     folded = list(fold(cases))

@@ -302,14 +302,21 @@ class Case:
         return zip(op_def_registry.get(self.op).input_arg, self.operands, strict=True)
 
 
-def cases(op: str, make: Callable[[Draw], Arguments], dtypes: Sequence[tf.DType]) -> list[Case]:
+def draw_cases(op: str, make: Callable[[Draw], Arguments], dtypes: Sequence[tf.DType]) -> list[Case]:
     """One for each of `dtypes`, times REPEATS."""
     rng = np.random.default_rng([SEED, zlib.crc32(op.encode())])
     made = []
     for index, dtype in enumerate([*dtypes] * REPEATS):
         with np.errstate(all="ignore"):
             made.append(Case(f"{op}_{index}", op, dtype, *make(Draw(rng, dtype))))
-        made[-1].run()
+    return made
+
+
+def cases(op: str, make: Callable[[Draw], Arguments], dtypes: Sequence[tf.DType]) -> list[Case]:
+    """The same, with their results."""
+    made = draw_cases(op, make, dtypes)
+    for case in made:
+        case.run()
     return made
 
 

@@ -16,7 +16,7 @@ using ConstRun = Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>>;
 
 // clang-format off
 template <typename T>
-bool ApplyOrdering(OpId op, Run<T> a, ConstRun<T> b) {
+bool ApplyOrdering(OpId op, Run<T> a, const ConstRun<T>& b) {
   switch (op) {
     case op::kEqual: a = (a == b).template cast<T>(); return true;
     case op::kNotEqual: a = (a != b).template cast<T>(); return true;
@@ -35,7 +35,7 @@ bool ApplyOrdering(OpId op, Run<T> a, ConstRun<T> b) {
 
 // TensorFlow's own approximations differ most where a result overflows or is undefined.
 template <typename T>
-bool ApplyTranscendental(OpId op, Run<T> a, ConstRun<T> b) {
+bool ApplyTranscendental(OpId op, Run<T> a, const ConstRun<T>& b) {
   if (!a.allFinite()) return false;
   switch (op) {
     case op::kRsqrt: a = a.unaryExpr([](T x) { return 1 / std::sqrt(x); }); break;
@@ -67,7 +67,7 @@ bool Unordered(T x, T y) {
 }
 
 template <typename T>
-bool ApplyFloat(OpId op, Run<T> a, ConstRun<T> b) {
+bool ApplyFloat(OpId op, Run<T> a, const ConstRun<T>& b) {
   // clang-format off
   switch (op) {
     case op::kAdd: case op::kAddV2: case op::kAddN: case op::kBiasAdd: a += b; return true;
@@ -102,7 +102,7 @@ int64_t FloorMod(int64_t x, int64_t y) {
 
 int64_t FloorDiv(int64_t x, int64_t y) { return (x / y) - (FloorMod(x, y) != x % y ? 1 : 0); }
 
-bool ApplyDivision(OpId op, DType type, Run<int64_t> a, ConstRun<int64_t> b) {
+bool ApplyDivision(OpId op, DType type, Run<int64_t> a, const ConstRun<int64_t>& b) {
   const auto lowest = static_cast<int64_t>(~uint64_t{0} << ((8 * InfoOf(type).size) - 1));
   if ((b == 0).any() || (a == lowest && b == -1).any()) return false;
   // clang-format off

@@ -15,9 +15,7 @@ namespace {
 
 // Whether TensorFlow would find a kernel for the node and accept these inputs' dtypes.
 bool Supports(const Kernel& kernel, const Kind& kind, std::span<const Constant* const> inputs, Accuracy accuracy) {
-  for (int i = 0; i < std::ssize(kind.schema->attrs); ++i) {
-    if (!kind.schema->attrs[i].Allows(kind.attr_at(i))) return false;
-  }
+  if (!AttrsAreAllowed(kind)) return false;
   for (int i = 0; i < kind.num_inputs; ++i) {
     if (inputs[i]->dtype != kind.input_type(i) || std::ssize(inputs[i]->dims) > kernel.max_rank) return false;
   }

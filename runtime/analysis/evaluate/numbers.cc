@@ -46,17 +46,40 @@ To Convert(From number) {
   }
 }
 
-// The smallest normal number counts at kExact, since it may be a subnormal rounded up.
+// Neither array need be aligned.
+template <typename From, typename To>
+void ConvertAll(const char* __restrict from, int64_t count, char* __restrict to) {
+  if constexpr (std::is_same_v<From, To>) {
+    std::memcpy(to, from, count * sizeof(To));
+  } else {
+    for (int64_t i = 0; i < count; ++i) {
+      From element;
+      std::memcpy(static_cast<void*>(&element), from + (i * sizeof(From)), sizeof(From));
+      const To converted = Convert<To>(element);
+      std::memcpy(to + (i * sizeof(To)), &converted, sizeof(To));
+    }
+  }
+}
+
+// The smallest normal number counts, since it may be a subnormal rounded up. This is most of the cost of a multiply.
+template <typename T>
+#if defined(__x86_64__) && !defined(__clang__)
+[[gnu::target_clones("avx2", "default")]]
+#endif
+bool HasSubnormal(const T* numbers, int64_t count) {
+  constexpr T kSmallest = std::numeric_limits<T>::min();
+  int found = 0;
+  for (int64_t i = 0; i < count; ++i) found |= int{std::abs(numbers[i]) <= kSmallest} & int{numbers[i] != 0};
+  return found != 0;
+}
+
 template <typename T>
 bool SettleSubnormals(T* numbers, int64_t count, Accuracy accuracy) {
   if constexpr (std::is_floating_point_v<T>) {
-    constexpr T kSmallest = std::numeric_limits<T>::min();
-    int found = 0;
-    for (int64_t i = 0; i < count; ++i) found |= int{std::abs(numbers[i]) <= kSmallest} & int{numbers[i] != 0};
-    if (found == 0) return true;
+    if (!HasSubnormal(numbers, count)) return true;
     if (accuracy == Accuracy::kExact) return false;
     for (T& number : std::span(numbers, count)) {
-      if (std::abs(number) < kSmallest) number = std::copysign(T{0}, number);
+      if (std::abs(number) < std::numeric_limits<T>::min()) number = std::copysign(T{0}, number);
     }
   }
   return true;
@@ -70,11 +93,8 @@ bool LoadNumbers(DType type, const char* from, int64_t count, T* to, Accuracy ac
     if constexpr (std::is_integral_v<T> != std::is_integral_v<Stored>) {
       return false;
     } else {
-      for (int64_t i = 0; i < count; ++i) {
-        std::conditional_t<std::is_same_v<Stored, bool>, uint8_t, Stored> element;
-        std::memcpy(static_cast<void*>(&element), from + (i * sizeof(element)), sizeof(element));
-        to[i] = Convert<T>(element);
-      }
+      using Element = std::conditional_t<std::is_same_v<Stored, bool>, uint8_t, Stored>;
+      ConvertAll<Element, T>(from, count, reinterpret_cast<char*>(to));
       // A bool's byte may be anything in a damaged file.
       const auto wrong = [](T number) { return number < 0 || (std::is_same_v<Stored, bool> && number > 1); };
       return !(std::is_same_v<Stored, bool> || std::is_same_v<Stored, uint64_t>) || std::none_of(to, to + count, wrong);
@@ -93,10 +113,7 @@ bool StoreNumbers(T* from, int64_t count, DType type, char* to, Accuracy accurac
     }
   }
   const auto store = [&]<typename Stored>(Stored /*zero*/) {
-    for (int64_t i = 0; i < count; ++i) {
-      const auto element = Convert<Stored>(from[i]);
-      std::memcpy(to + (i * sizeof(element)), &element, sizeof(element));
-    }
+    ConvertAll<T, Stored>(reinterpret_cast<const char*>(from), count, to);
     return true;
   };
   return SettleSubnormals(from, count, accuracy) && InStoredType(type, store);

@@ -49,12 +49,23 @@ bool StoreRun(Evaluation& e, std::span<T> from) {
 // The input is seen as `terms` consecutive arrays of the output's size.
 template <typename T>
 bool Combine(Evaluation& e, ViewReader& reader, int64_t terms) {
-  std::vector<T> totals(e.out().num_elements(), e.op() == op::kProd || e.op() == op::kAll ? 1 : 0);
+  const int64_t count = e.out().num_elements();
+  // Short arrays are combined several abreast.
+  const int64_t lanes = std::max<int64_t>(std::min(kChunkSize / count, terms), 1);
+  std::vector<T> totals(lanes * count, e.op() == op::kProd || e.op() == op::kAll ? 1 : 0);
   std::vector<T> next(totals.size());
+  const auto combine = [&](int64_t size, const T* with) {
+    return ApplyOp(CombiningOp(e.op()), e.out().dtype, std::span(totals).first(size), with);
+  };
   if (terms > 0 && !LoadRun<T>(e, reader, totals)) return false;
-  for (int64_t term = 1; term < terms; ++term) {
-    if (!LoadRun<T>(e, reader, next) || !ApplyOp(CombiningOp(e.op()), e.out().dtype, totals, next.data())) return false;
+  for (int64_t term = lanes; term < terms; term += lanes) {
+    const int64_t size = std::min(lanes, terms - term) * count;
+    if (!LoadRun<T>(e, reader, std::span(next).first(size)) || !combine(size, next.data())) return false;
   }
+  for (int64_t lane = 1; lane < lanes; ++lane) {
+    if (!combine(count, &totals[lane * count])) return false;
+  }
+  totals.resize(count);
   if (e.op() == op::kMean) {
     for (T& total : totals) total /= static_cast<T>(terms);
   }

@@ -81,8 +81,30 @@ void ViewReader::Advance(int64_t count) {
   }
 }
 
+int64_t ViewReader::ReadTransposedRows(int64_t limit, char* to) {
+  constexpr int64_t kTile = 32;
+  const int64_t width = view_.sizes[0];
+  const int64_t stride = view_.strides[0];
+  if (stride < kTile || position_.size() < 2 || position_[0] != 0 || view_.strides[1] != 1) return 0;
+  const int64_t rows = std::min({kTile, limit / width, view_.sizes[1] - position_[1]});
+  for (int64_t column = 0; column < width; column += kTile) {
+    for (int64_t row = 0; row < rows; ++row) {
+      CopyElements(to + (((row * width) + column) * element_size_),
+                   elements_ + ((view_.offset + row + (column * stride)) * element_size_), stride,
+                   std::min(kTile, width - column), element_size_);
+    }
+  }
+  for (int64_t row = 0; row < rows; ++row) Advance(width);
+  return rows * width;
+}
+
 void ViewReader::Read(int64_t count, char* to) {
   while (count > 0) {
+    if (const int64_t copied = ReadTransposedRows(count, to); copied != 0) {
+      to += copied * element_size_;
+      count -= copied;
+      continue;
+    }
     const int64_t run = std::min(count, view_.sizes[0] - position_[0]);
     CopyElements(to, elements_ + (view_.offset * element_size_), view_.strides[0], run, element_size_);
     Advance(run);

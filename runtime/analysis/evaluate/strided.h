@@ -40,6 +40,9 @@ class ViewReader {
 
  private:
   void Advance(int64_t count);
+  // Where the next rows are columns of the source, copies some tile by tile, so that each cache line is fetched once.
+  // Returns how many elements that was.
+  int64_t ReadTransposedRows(int64_t limit, char* to);
 
   const char* elements_;
   int64_t element_size_;

@@ -25,6 +25,13 @@ const ShapeTable& Table() {
 
 }  // namespace
 
+bool AttrsAreAllowed(const Kind& kind) {
+  for (int i = 0; i < std::ssize(kind.schema->attrs); ++i) {
+    if (!kind.schema->attrs[i].Allows(kind.attr_at(i))) return false;
+  }
+  return true;
+}
+
 bool HasShapeFunction(OpId op) { return Table().Find(op) != nullptr; }
 
 std::span<TensorInfo> InferOutputs(const Kind& kind, std::span<const TensorInfo* const> inputs, Arena& arena) {
@@ -32,7 +39,7 @@ std::span<TensorInfo> InferOutputs(const Kind& kind, std::span<const TensorInfo*
   if (function == nullptr || !kind.regular || std::ssize(inputs) != kind.num_inputs) return {};
   if (kind.num_outputs == 0 || kind.num_outputs > kMaxOutputs) return {};
   // Functions index their inputs freely, which a list shorter than its declared minimum would break.
-  if (inputs.size() < kind.schema->inputs.size()) return {};
+  if (inputs.size() < kind.schema->inputs.size() && !AttrsAreAllowed(kind)) return {};
   Inference inference{kind, inputs, arena.Allocate<TensorInfo>(kind.num_outputs), arena};
   std::ranges::uninitialized_value_construct(inference.outputs);
   function(inference);

@@ -9,6 +9,9 @@
 
 namespace graft {
 
+// Whether each attr of a regular kind has a value that the op allows.
+bool AttrsAreAllowed(const Kind& kind);
+
 // Ops that have no inputs to go by (constants, placeholders, variables), Merge and calls have none: their outputs
 // depend on the rest of the module, so Shapes sees to them.
 bool HasShapeFunction(OpId op);

@@ -27,6 +27,19 @@ bool AliasesDisagree(const KindTable& kinds, OpId variable_op) {
   return false;
 }
 
+// Whether an op that the catalogue lacks, and which may assign anything, is given such a variable.
+bool ReachesOpaqueOp(const Module& module, OpId variable_op) {
+  const Graph& graph = module.graph();
+  for (NodeId node = 0; (module.kinds().all_facts() & fact::kOpaque) != 0 && node < graph.id_limit(); ++node) {
+    const auto is_variable = [&](Tensor input) { return graph.op(input.node) == variable_op; };
+    if (graph.alive(node) && graph.kind(node).Is(fact::kOpaque) &&
+        std::ranges::any_of(graph.inputs(node), is_variable)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // A checkpoint is an input, and inputs have their declared shapes.
 bool IsRestored(const Graph& graph, Tensor value) {
   for (int i = 0; i < kMaxIdentities && graph.op(value.node) == op::kIdentity && graph.well_formed(value.node); ++i) {
@@ -47,11 +60,13 @@ bool RefVariablesKeepShapes(const Module& module) {
   for (size_t id = 0; id < kinds.size(); ++id) {
     if (kinds[id].op == op::kAssign && !kinds[id].attr("validate_shape").is_true()) return false;
   }
-  return !AliasesDisagree(kinds, op::kVariableV2);
+  return !AliasesDisagree(kinds, op::kVariableV2) && !ReachesOpaqueOp(module, op::kVariableV2) &&
+         !ReachesOpaqueOp(module, op::kVariable);
 }
 
 bool ResourceVariablesKeepShapes(const Module& module,
                                  absl::FunctionRef<const TensorInfo&(const Graph&, Tensor)> info_of) {
+  if (ReachesOpaqueOp(module, op::kVarHandleOp)) return false;
   bool assigns = false;
   const auto keeps_shapes = [&](const Graph& graph) {
     for (NodeId node = 0; node < graph.id_limit(); ++node) {
