@@ -1,6 +1,7 @@
 #include "runtime/io/output_file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
@@ -16,14 +17,27 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Larger writes make the kernel look for huge free pages, which in a virtual machine are slow to come by.
+constexpr size_t kMaxBatchBytes = size_t{256} << 10U;
+constexpr size_t kMinPrefaultedBytes = size_t{32} << 10U;
+
+// A write that meets an unmapped page of the input goes on in ever smaller steps, at half the speed.
+void Prefault(std::string_view bytes) {
+  constexpr int kPopulateRead = 22;  // MADV_POPULATE_READ, which is only advice and newer than some C libraries.
+  const size_t offset = reinterpret_cast<uintptr_t>(bytes.data()) % getpagesize();
+  madvise(const_cast<char*>(bytes.data()) - offset, bytes.size() + offset, kPopulateRead);
+}
+
 bool WriteAll(int descriptor, std::span<const std::string_view> pieces) {
   std::vector<iovec> batch;
   size_t done = 0;  // Of the first piece.
   while (!pieces.empty()) {
     batch.clear();
-    for (const std::string_view piece : pieces.first(std::min<size_t>(pieces.size(), IOV_MAX))) {
-      const std::string_view rest = piece.substr(batch.empty() ? done : 0);
+    for (size_t i = 0, size = 0; i < pieces.size() && i < IOV_MAX && size < kMaxBatchBytes; ++i) {
+      const std::string_view rest = pieces[i].substr(i == 0 ? done : 0, kMaxBatchBytes - size);
+      if (rest.size() >= kMinPrefaultedBytes) Prefault(rest);
       batch.push_back({const_cast<char*>(rest.data()), rest.size()});
+      size += rest.size();
     }
     const ssize_t written = TEMP_FAILURE_RETRY(writev(descriptor, batch.data(), static_cast<int>(batch.size())));
     if (written < 0) return false;
@@ -49,6 +63,10 @@ bool Replace(const fs::path& target, const fs::path& temporary, const struct sta
     std::ignore = fchown(file.get(), old->st_uid, old->st_gid);
     std::ignore = fchmod(file.get(), mode);
   }
+  // Claiming the space at once saves time. If there is none, the write says so.
+  off_t size = 0;
+  for (const std::string_view piece : pieces) size += std::ssize(piece);
+  std::ignore = fallocate(file.get(), 0, 0, size);
   return WriteAll(file.get(), pieces) && (durability == Durability::kCached || fsync(file.get()) == 0) &&
          (!is_unnamed || linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) &&
          file.Reset(-1) && rename(temporary.c_str(), target.c_str()) == 0;
