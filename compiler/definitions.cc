@@ -29,14 +29,15 @@ Ops Definitions::ResolveOps(std::span<const syntax::Name> names, Reporter& repor
     if (std::ranges::find(resolved, op) == resolved.end()) resolved.push_back(op);
   };
   for (const syntax::Name& name : names) {
-    if (const OpSchema* op = FindOp(name.text)) {
+    if (const auto set = op_sets.find(name.text); set != op_sets.end() && !name.quoted) {
+      std::ranges::for_each(set->second.ops, add);
+    } else if (const OpSchema* op = FindOp(name.text);
+               op != nullptr && (name.quoted || !patterns.contains(name.text))) {
       add(op);
     } else if (name.quoted) {
       auto& [stored_name, function] = *functions.try_emplace(name.text).first;
       function = {.name = stored_name, .facts = fact::kOpaque};
       add(&function);
-    } else if (const auto set = op_sets.find(name.text); set != op_sets.end()) {
-      std::ranges::for_each(set->second.ops, add);
     } else {
       failed = true;
       if (broken.contains(name.text) || reporter.full()) continue;

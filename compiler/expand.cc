@@ -40,7 +40,10 @@ std::string Parenthesized(const std::vector<std::string>& parts) {
 
 class RulePrinter {
  public:
-  explicit RulePrinter(const checked::Rule& rule) : rule_(rule), names_(rule.variables.size()) { ChooseNames(); }
+  RulePrinter(const checked::Rule& rule, const Definitions& definitions)
+      : rule_(rule), definitions_(definitions), names_(rule.variables.size()) {
+    ChooseNames();
+  }
 
   std::string Print() const {
     std::string text =
@@ -104,8 +107,19 @@ class RulePrinter {
     for (const Pattern::Binding& binding : pattern.bindings) {
       if (!names_[binding.variable].empty()) parts.push_back(names_[binding.variable]);
     }
+    // The innermost name is bound first.
+    std::ranges::reverse(parts);
     if (!pattern.is(Pattern::Kind::kAny) || parts.empty()) parts.push_back(PrintForm(pattern));
     return absl::StrJoin(parts, " @ ");
+  }
+
+  // Backquotes reach an op whose name a definition hides.
+  std::string PrintOps(const Ops& ops) const {
+    const std::string text = absl::StrJoin(ops, " | ", [&](std::string* out, const OpSchema* op) {
+      const bool hidden = definitions_.op_sets.contains(op->name) || definitions_.patterns.contains(op->name);
+      *out += hidden ? absl::StrCat("`", op->name, "`") : Spell({op});
+    });
+    return ops.size() == 1 ? text : absl::StrCat("(", text, ")");
   }
 
   std::string PrintForm(const Pattern& pattern) const {
@@ -138,8 +152,8 @@ class RulePrinter {
         if (argument.index == kNone) arguments.push_back(absl::StrCat(argument.name, " = ", Print(argument.pattern)));
       }
     }
-    std::string text =
-        absl::StrCat(node.shared ? "shared " : "", Spell(node.ops), node.optional ? "?" : "", Parenthesized(arguments));
+    std::string text = absl::StrCat(node.shared ? "shared " : "", PrintOps(node.ops), node.optional ? "?" : "",
+                                    Parenthesized(arguments));
     if (!node.output.empty()) absl::StrAppend(&text, ".", node.output);
     if (node.output_index) absl::StrAppend(&text, "[", *node.output_index, "]");
     return text;
@@ -187,7 +201,7 @@ class RulePrinter {
       case Kind::kAttr:
         return absl::StrCat(Print(args[0], kSuffix), ".", expr.name);
       case Kind::kBuild:
-        return SpellOp(expr.op->name) + Parenthesized(PrintArguments(expr));
+        return PrintOps({expr.op}) + Parenthesized(PrintArguments(expr));
       case Kind::kCallFunction:
         return absl::StrCat("`", expr.name, "`", Parenthesized(PrintArguments(expr)));
       case Kind::kWith:
@@ -205,16 +219,17 @@ class RulePrinter {
     if (results.size() != 1) return Parenthesized(results);
     const Expr& only = rule_.results[0];
     if (results[0].size() <= kWidth || !only.is(Kind::kBuild)) return results[0];
-    return absl::StrCat(SpellOp(only.op->name), "(\n    ", absl::StrJoin(PrintArguments(only), ",\n    "), ")");
+    return absl::StrCat(PrintOps({only.op}), "(\n    ", absl::StrJoin(PrintArguments(only), ",\n    "), ")");
   }
 
   const checked::Rule& rule_;
+  const Definitions& definitions_;
   std::vector<std::string> names_;  // By variable. Empty for one that is not shown.
 };
 
 }  // namespace
 
-std::string Expand(const checked::Rule& rule) { return RulePrinter(rule).Print(); }
+std::string Expand(const Unit& unit, const checked::Rule& rule) { return RulePrinter(rule, unit.definitions).Print(); }
 
 std::string Expand(const Unit& unit) {
   const Source& source = unit.sources[0];
@@ -222,7 +237,7 @@ std::string Expand(const Unit& unit) {
   const char* copied = source.text().data();
   for (const checked::Rule& rule : unit.rules) {
     const std::string_view written = source.Text(rule.span.range);
-    absl::StrAppend(&expanded, std::string_view(copied, written.data()), Expand(rule));
+    absl::StrAppend(&expanded, std::string_view(copied, written.data()), Expand(unit, rule));
     copied = written.data() + written.size();
   }
   expanded.append(copied, source.text().data() + source.text().size());

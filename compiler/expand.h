@@ -8,7 +8,7 @@
 namespace graft::compiler {
 
 // A valid rule that does the same.
-std::string Expand(const checked::Rule& rule);
+std::string Expand(const Unit& unit, const checked::Rule& rule);
 
 // The unit's own file with each of its rules expanded, and all else as it was written.
 std::string Expand(const Unit& unit);

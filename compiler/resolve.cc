@@ -102,11 +102,10 @@ class Resolver {
 
   std::string FileName(int file) const { return fs::path(unit_.sources[file].path()).filename(); }
 
+  // A definition hides an op of its name, so that a file does not break when the catalogue grows.
   bool Claim(const syntax::Name& name) {
     if (name.quoted) {
       reporter_.Error(name.span, "backquotes are for ops and library functions, not for new names");
-    } else if (definitions_.FindOp(name.text) != nullptr) {
-      reporter_.Error(name.span, absl::StrCat("'", name.text, "' is already an op"));
     } else if (FindBuiltin(name.text) != nullptr || name.text == "splat" || name.text == "same") {
       reporter_.Error(name.span, absl::StrCat("'", name.text, "' is already a built-in function"));
     } else if (const auto [earlier, added] = defined_.try_emplace(name.text, name.span); !added) {

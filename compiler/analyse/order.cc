@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
+#include "absl/hash/hash.h"
 
 namespace graft::compiler {
 namespace {
@@ -26,7 +27,7 @@ bool Covers(const Ops& general, const Ops& specific) {
 }
 
 bool IsFilledWith(Value literal, Value element) {
-  if (!literal.has_items()) return Identical(literal, element);
+  if (literal.items().empty()) return Identical(literal, element);
   return std::ranges::all_of(literal.items(), [&](Value item) { return IsFilledWith(item, element); });
 }
 
@@ -148,65 +149,87 @@ class Subsumption {
   int steps_ = 0;
 };
 
-// Finds the few rules that may be more specific than a given one, so that ordering is not quadratic.
-class Candidates {
+// Hashes of the ops and literals in a pattern, each with its depth. A more specific pattern has all that a more
+// general one requires.
+struct Features {
+  std::vector<size_t> offered;
+  std::vector<size_t> required;
+
+  void Collect(const Rule& rule, PatternId id, int depth, bool certain) {
+    const Pattern& pattern = rule.patterns[id];
+    certain = certain && !pattern.optional && !pattern.is(Kind::kEach);
+    Value element = pattern.literal;
+    while (!element.items().empty()) element = element.items()[0];
+    if (element.known() || pattern.ops.size() == 1) {
+      offered.push_back(element.known() ? absl::HashOf(depth, HashValue(element))
+                                        : absl::HashOf(depth, pattern.ops[0]));
+      if (certain) required.push_back(offered.back());
+    }
+    for (const PatternId child : pattern.Children())
+      Collect(rule, child, depth + (pattern.is(Kind::kNode) ? 1 : 0), certain);
+  }
+};
+
+// Finds the rules that are more specific than a given one among only a few, so that ordering is not quadratic.
+class SpecificityIndex {
  public:
-  explicit Candidates(std::span<const Rule> rules) : rules_(rules) {
-    for (int i = 0; std::cmp_less(i, rules.size()); ++i) {
-      const Rule& rule = rules[i];
-      const OpSchema* root = rule.root().ops.empty() ? nullptr : rule.root().ops[0];
-      Add({rule.priority, nullptr, nullptr}, i);
-      Add({rule.priority, root, nullptr}, i);
-      for (const Pattern& inner : rule.patterns) {
-        if (inner.parent != kNone && inner.ops.size() == 1) Add({rule.priority, root, inner.ops[0]}, i);
+  explicit SpecificityIndex(std::span<const Rule> rules) : rules_(rules), entries_(rules.size()), all_(rules.size()) {
+    std::iota(all_.begin(), all_.end(), 0);
+    for (const int i : all_) {
+      Features features;
+      features.Collect(rules[i], 0, 0, true);
+      for (const size_t feature : features.offered) {
+        std::vector<int>& offering = by_feature_[feature];
+        if (offering.empty() || offering.back() != i) offering.push_back(i);
+        entries_[i].offered |= Bit(feature);
       }
+      entries_[i].required = std::move(features.required);
     }
   }
 
-  // In file order.
-  std::vector<int> MoreSpecificThan(int index) const {
+  // Those of the same priority, in file order. Nothing if they were given for an equal pattern before.
+  std::vector<int> TakeMoreSpecific(int index) {
+    if (entries_[index].answered) return {};
     const Rule& general = rules_[index];
-    std::vector<int> found;
-    const auto test = [&](std::span<const int> candidates) {
-      for (const int i : candidates) {
-        if (i != index && Subsumes(general, rules_[i]) && !Subsumes(rules_[i], general)) found.push_back(i);
-      }
-    };
-    if (general.root().ops.empty()) test(Find({general.priority, nullptr, nullptr}));
-    for (const OpSchema* root : general.root().ops) {
-      std::span<const int> fewest = Find({general.priority, root, nullptr});
-      for (const Pattern& inner : general.patterns) {
-        if (inner.parent == kNone || inner.ops.size() != 1 || inner.optional || inner.conditional ||
-            inner.each_depth > 0)
-          continue;
-        fewest = std::ranges::min(fewest, Find({general.priority, root, inner.ops[0]}), {}, std::ranges::size);
-      }
-      test(fewest);
+    std::span<const int> fewest = all_;
+    uint64_t required = 0;
+    for (const size_t feature : entries_[index].required) {
+      const std::vector<int>& offering = by_feature_[feature];
+      if (offering.size() < fewest.size()) fewest = offering;
+      required |= Bit(feature);
     }
-    std::ranges::sort(found);
+    std::vector<int> found;
+    for (const int i : fewest) {
+      if ((required & ~entries_[i].offered) != 0 || i == index) continue;
+      if (rules_[i].priority != general.priority || !Subsumes(general, rules_[i])) continue;
+      if (Subsumes(rules_[i], general)) {
+        entries_[i].answered = true;
+      } else {
+        found.push_back(i);
+      }
+    }
     return found;
   }
 
  private:
-  using Key = std::tuple<int64_t, const OpSchema*, const OpSchema*>;  // Priority, root op, an inner op.
+  struct Entry {
+    uint64_t offered = 0;  // A Bloom filter.
+    std::vector<size_t> required;
+    bool answered = false;
+  };
 
-  void Add(const Key& key, int rule) {
-    std::vector<int>& rules = index_[key];
-    if (rules.empty() || rules.back() != rule) rules.push_back(rule);
-  }
-
-  std::span<const int> Find(const Key& key) const {
-    const auto found = index_.find(key);
-    return found == index_.end() ? std::span<const int>() : found->second;
-  }
+  static uint64_t Bit(size_t feature) { return uint64_t{1} << (feature % 64); }
 
   std::span<const Rule> rules_;
-  absl::flat_hash_map<Key, std::vector<int>> index_;
+  std::vector<Entry> entries_;
+  std::vector<int> all_;
+  absl::flat_hash_map<size_t, std::vector<int>> by_feature_;
 };
 
 }  // namespace
 
 bool Subsumes(const Rule& general, const Rule& specific, std::vector<std::pair<PatternId, PatternId>>* pairs) {
+  if (!Covers(general.root().ops, specific.root().ops)) return false;
   Subsumption subsumption(general, specific);
   if (!subsumption.Holds(0, 0)) return false;
   if (pairs != nullptr) *pairs = std::move(subsumption.nodes);
@@ -220,14 +243,14 @@ std::vector<int> OrderRules(std::span<const Rule> rules) {
   std::iota(stack.begin(), stack.end(), 0);
   std::ranges::stable_sort(stack, std::greater(), [&](int rule) { return rules[rule].priority; });
   std::ranges::reverse(stack);
-  const Candidates candidates(rules);
+  SpecificityIndex index(rules);
   std::vector<State> states(rules.size(), State::kWaiting);
   std::vector<int> order;
   while (!stack.empty()) {
     const int rule = stack.back();
     if (states[rule] == State::kWaiting) {
       states[rule] = State::kOpened;
-      const std::vector<int> first = candidates.MoreSpecificThan(rule);
+      const std::vector<int> first = index.TakeMoreSpecific(rule);
       std::copy_if(first.rbegin(), first.rend(), std::back_inserter(stack),
                    [&](int other) { return states[other] == State::kWaiting; });
       continue;

@@ -1,11 +1,13 @@
 #include "compiler/check/build.h"
 
 #include <algorithm>
+#include <array>
 
 #include "compiler/check/carry.h"
 #include "compiler/check/expression.h"
 #include "compiler/check/literal.h"
 #include "compiler/check/members.h"
+#include "schema/spelling/spelling.h"
 
 namespace graft::compiler {
 namespace {
@@ -43,9 +45,10 @@ Expr CheckAttrValue(Context& context, const syntax::Expr& syntax, const Ops& ops
     for (const syntax::Expr& side : std::span(syntax.operands).subspan(1)) {
       Expr& value = choice.args.emplace_back(CheckAttrValue(context, side, ops, name, type));
       // `has_attr(n, "a") ? n.a : default` carries an attr over as `...` does, without filling in the default.
+      // Spellings are compared, since a float default is rounded and a literal is not.
       const int index = ops.size() == 1 ? ops[0]->FindAttr(name) : -1;
       if (index >= 0 && value.is(Expr::Kind::kLiteral) &&
-          Identical(value.literal, ops[0]->attrs[index].default_value)) {
+          ToString(value.literal) == ToString(ops[0]->attrs[index].default_value)) {
         value.literal = value.literal.AsImplicit();
       }
     }
@@ -71,6 +74,9 @@ void SetAttr(Context& context, Expr& node, const Ops& ops, const syntax::Expr& a
   const std::optional<Member> attr = is_device ? Member{{Type::kString}} : FindAttr(ops, label.text);
   if (node.attr(label.text) != nullptr) {
     context.Error(label.span, "'", label.text, "' is given twice");
+  } else if (is_with && label.text != "device" && !DidYouMean(label.text, std::array{"device"}).empty() &&
+             (!attr || ops.empty())) {
+    context.Error(label.span, "unknown attr '", label.text, "'; did you mean 'device'?");
   } else if (attr) {
     node.args.push_back(CheckAttrValue(context, argument, is_device ? Ops() : ops, label.text, attr->type));
     node.attr_names.push_back(label.text);

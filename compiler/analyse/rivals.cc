@@ -1,0 +1,124 @@
+#include "compiler/analyse/rivals.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "compiler/analyse/order.h"
+#include "compiler/analyse/solve.h"
+
+namespace graft::compiler {
+namespace {
+
+using checked::Expr;
+using checked::kNone;
+using checked::Pattern;
+using checked::PatternId;
+using checked::Rule;
+
+// Rules are compared in pairs. Only a generated file has this many at one op, and then the nearest are compared.
+constexpr size_t kMostRivals = 500;
+
+// Whether anything but its pattern, and the engine's own guarantees, can stop the rule.
+bool MayDecline(const Rule& rule) {
+  bool computes = false;
+  for (const Expr& result : rule.results) {
+    ForEachExpr(result, [&](const Expr& part) {
+      computes |=
+          part.is(Expr::Kind::kExtern) || (part.is(Expr::Kind::kCall) && !part.calls("dtype") && !part.calls("+"));
+      computes |= part.is(Expr::Kind::kWith);
+    });
+  }
+  return computes || !rule.clauses.empty();
+}
+
+bool Builds(const Rule& rule) {
+  return std::ranges::any_of(rule.results, [](const Expr& result) { return result.is(Expr::Kind::kBuild); });
+}
+
+bool Shadows(const Rule& earlier, const Rule& later) {
+  std::vector<std::pair<PatternId, PatternId>> nodes;
+  if ((earlier.approximate && !later.approximate) || (later.unsafe && !earlier.unsafe) ||
+      !Subsumes(earlier, later, &nodes) || MayDecline(earlier)) {
+    return false;
+  }
+  // The later rule must not accept an attr or a shared node that stops the earlier.
+  return std::ranges::all_of(nodes, [&](const auto& pair) {
+    const Pattern& general = earlier.patterns[pair.first];
+    const Pattern& specific = later.patterns[pair.second];
+    if (general.reused) return true;
+    if (specific.reused ||
+        (pair.first != 0 && Builds(earlier) && !general.shared && (specific.shared || !Builds(later))))
+      return false;
+    return std::ranges::all_of(specific.kept_attrs, [&](const std::string& name) {
+      return DescribesResult(name) || std::ranges::count(general.kept_attrs, name) != 0;
+    });
+  });
+}
+
+// A quick look down the inputs that have a fixed place.
+bool PlainlyDisjoint(const Rule& first, PatternId a, const Rule& second, PatternId b) {
+  if (a == kNone || b == kNone) return false;
+  const Pattern& x = first.patterns[a];
+  const Pattern& y = second.patterns[b];
+  if (x.ops.empty() || y.ops.empty() || x.optional || y.optional) return false;
+  if (std::ranges::find_first_of(x.ops, y.ops) == x.ops.end()) return true;
+  return !first.Operands(x) && !second.Operands(y) &&
+         std::ranges::any_of(x.inputs, [&](const Pattern::Argument& input) {
+           return input.index != kNone && PlainlyDisjoint(first, input.pattern, second, y.input(input.index));
+         });
+}
+
+bool WarnOfOverlap(const Rule& earlier, const Rule& later, Reporter& reporter) {
+  if (earlier.priority != later.priority || Subsumes(earlier, later) != Subsumes(later, earlier)) return false;
+  const std::optional<std::string> example = FindCommonGraph(earlier, later);
+  if (!example) return false;
+  const auto has_guards = [](const Rule& rule) {
+    return std::ranges::any_of(rule.clauses, &checked::Clause::is_guard);
+  };
+  reporter.Warning(
+      later.name_span,
+      absl::StrCat("'", later.name, "' overlaps '", earlier.name, "', and only file order decides which fires"),
+      {absl::StrCat("both match ", *example,
+                    has_guards(earlier) || has_guards(later) ? ", where their guards hold" : ""),
+       absl::StrCat("'", earlier.name, "' (", reporter.Where(earlier.name_span),
+                    ") is tried first; give one a 'priority' to say so")});
+  return true;
+}
+
+}  // namespace
+
+void WarnOfRivals(std::span<const Rule> rules, std::span<const int> order, Reporter& reporter) {
+  // The places in `order` of the rules seen so far, by root op. Null stands for the rules that match any.
+  absl::flat_hash_map<const OpSchema*, std::vector<int>> seen;
+  for (int place = 0; std::cmp_less(place, order.size()); ++place) {
+    const Rule& rule = rules[order[place]];
+    const Ops roots = rule.root().ops.empty() ? Ops{nullptr} : rule.root().ops;
+    std::vector<int> rivals;
+    const auto add_rivals = [&](const OpSchema* op) {
+      const std::vector<int>& earlier = seen[op];
+      for (const int other : std::span(earlier).last(std::min(earlier.size(), kMostRivals))) {
+        if (!PlainlyDisjoint(rules[order[other]], 0, rule, 0)) rivals.push_back(other);
+      }
+    };
+    add_rivals(nullptr);
+    std::ranges::for_each(rule.root().ops, add_rivals);
+    for (const OpSchema* op : roots) seen[op].push_back(place);
+    std::ranges::sort(rivals);
+    rivals.erase(std::ranges::unique(rivals).begin(), rivals.end());
+
+    const auto shadow = std::ranges::find_if(rivals, [&](int other) { return Shadows(rules[order[other]], rule); });
+    if (shadow != rivals.end()) {
+      const Rule& earlier = rules[order[*shadow]];
+      reporter.Warning(rule.name_span, absl::StrCat("'", rule.name, "' is shadowed by '", earlier.name, "'"),
+                       {absl::StrCat("'", earlier.name, "' (", reporter.Where(earlier.name_span),
+                                     ") is tried first, and matches wherever this rule does")});
+      continue;
+    }
+    for (const int other : rivals) {
+      if (WarnOfOverlap(rules[order[other]], rule, reporter)) break;
+    }
+  }
+}
+
+}  // namespace graft::compiler
