@@ -3,3 +3,5 @@ filegroup(
     srcs = ["input_pipeline.pbtxt"] + glob(["map_and_batch/*"]),
     visibility = ["//tests:__subpackages__"],
 )
+
+exports_files(["tutorial/model.pbtxt"])
