@@ -76,3 +76,17 @@ def test_long_operands_are_exact_across_chunks(dtype):
     folded = list(fold(cases))
     check(folded, {})
     assert len(folded) == len(cases)
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "attrs"),
+    [
+        ("Slice", [[1, 2], [2**63 - 1], [1]], {}),
+        ("Max", [1, -(2**63)], {"keep_dims": True}),
+        ("Tile", [np.zeros([0], np.int64), [-(2**63)]], {}),
+        ("Reshape", [np.zeros([0], np.int64), [2**62, 2**62, 0]], {}),
+        ("SplitV", [[7, 7], [1, 2**63 - 1], np.int32(0)], {"num_split": 2}),
+    ],
+)
+def test_an_index_that_overflows_is_not_folded(op, operands, attrs):
+    assert not list(fold([op_cases.Case(op, op, tf.int64, [np.array(operand) for operand in operands], attrs)]))

@@ -207,6 +207,10 @@ def test_a_small_graph_stays_small(build):
     assert result.node(result.node("y").input[0]).op != "Const"
 
 
+def test_many_small_expansions_do_not_add_up():
+    assert len(fold(lambda: [tf.range(start, start + 1000) for start in range(300)]).serialized) < 400_000
+
+
 def test_a_huge_splat_is_computed_on_without_being_expanded():
     graph = define(lambda: (tf.constant([[1.0]], name="huge") * 2)[5:7, 0])
     for dim in graph.node[0].attr["value"].tensor.tensor_shape.dim:

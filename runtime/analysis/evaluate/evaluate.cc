@@ -58,7 +58,7 @@ std::span<const Constant> Evaluate(const Kind& kind, std::span<const Constant* c
   const std::span<Constant> outputs = arena.Allocate<Constant>(shapes.outputs.size());
   for (int port = 0; port < shapes.num_outputs(); ++port) {
     const TensorInfo& info = shapes.outputs[port];
-    if (!info.fully_shaped() || !IsKnown(info.num_elements()) || info.rank > kernel->max_rank) return {};
+    if (!IsRepresentable(info) || info.rank > kernel->max_rank) return {};
     // The dims may be an input's, which need not live as long as the arena.
     std::construct_at(&outputs[port], Constant{.dtype = kind.output_type(port), .dims = arena.CopyArray(info.dims())});
   }

@@ -20,6 +20,12 @@ const char* StoredElements(const Constant& constant) {
 
 }  // namespace
 
+bool IsRepresentable(const TensorInfo& info) {
+  Dim product = 1;
+  for (const Dim dim : info.dims()) product = MultiplyDims(product, dim == 0 ? 1 : dim);
+  return info.fully_shaped() && IsKnown(product);
+}
+
 Evaluation::Evaluation(const Inference& shapes, std::span<const Constant* const> inputs, std::span<Constant> outputs,
                        Accuracy accuracy)
     : shapes_(shapes), inputs_(inputs), outputs_(outputs), accuracy_(accuracy), bytes_left_(kFreeBytes) {

@@ -16,6 +16,9 @@ namespace graft {
 inline int64_t ElementSize(DType type) { return type == DType::kString ? sizeof(std::string_view) : InfoOf(type).size; }
 inline bool IsSplat(const Constant& constant) { return constant.num_stored() <= 1; }
 
+// Whether the shape is known and TensorFlow accepts it: its product must not overflow, even on the way to a 0.
+bool IsRepresentable(const TensorInfo& info);
+
 // One application of a kernel. The op's shape function has accepted the inputs, and given the outputs their dims.
 class Evaluation {
  public:

@@ -50,6 +50,7 @@ bool Tile(Evaluation& e) {
   const View whole = View::Whole(e.in(0).dims);
   View view;
   for (int axis = 0; axis < std::ssize(whole.sizes); ++axis) {
+    if (e.Integer(1, axis) < 0) return false;
     view.AddAxis(e.Integer(1, axis), 0);
     view.AddAxis(whole.sizes[axis], whole.strides[axis]);
   }

@@ -18,9 +18,7 @@ constexpr auto kNothingKnown = [] {
 }();
 
 bool IsTrackable(const TensorInfo& info, DType type) {
-  if ((type != DType::kInt32 && type != DType::kInt64) || !info.fully_shaped()) return false;
-  const Dim count = info.num_elements();
-  return IsKnown(count) && count <= kMaxTrackedValues;
+  return Contains(dtypes::kIndices, type) && IsRepresentable(info) && info.num_elements() <= kMaxTrackedValues;
 }
 
 // As int64, whatever its dtype.

@@ -73,6 +73,7 @@ bool Combine(Evaluation& e, ViewReader& reader, int64_t terms) {
 }
 
 bool Reduce(Evaluation& e) {
+  if (!e.shapes().in(1).fully_valued()) return false;
   const View whole = View::Whole(e.in(0).dims);
   const int64_t count = e.out().num_elements();
   const char* elements = e.Elements(0);

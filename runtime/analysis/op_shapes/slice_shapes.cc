@@ -8,6 +8,8 @@
 namespace graft {
 namespace {
 
+bool IsOutside(Dim extent, Dim dim) { return IsKnown(extent) && (extent < 0 || (IsKnown(dim) && extent > dim)); }
+
 void StridedSlice(Inference& c) {
   if (const auto slice = ResolveStridedSlice(c)) c.Set(0, slice->output);
 }
@@ -21,7 +23,7 @@ void Slice(Inference& c) {
   if (!Unify(rank, c.in(1).dim(0))) return;
   for (int axis = 0; axis < rank; ++axis) {
     const Dim begin = c.in(1).value(axis);
-    if (IsKnown(begin) && begin < 0) return;
+    if (IsOutside(begin, input.dim(axis))) return;
     const Dim rest = IsKnown(begin) ? AddDims(input.dim(axis), -begin) : kUnknownDim;
     Dim& size = (*sizes)[axis];
     if (size == -1) size = rest;
@@ -58,7 +60,7 @@ void SplitV(Inference& c) {
   if (rest != sizes->end()) *rest = 0;
   Dim total = 0;
   for (const Dim size : *sizes) {
-    if (IsKnown(size) && size < 0) return;
+    if (IsOutside(size, dims[*axis])) return;
     total = AddDims(total, size);
   }
   if (rest != sizes->end()) {

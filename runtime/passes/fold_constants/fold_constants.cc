@@ -52,10 +52,11 @@ bool IgnoresErrors(const KindTable& kinds) {
 
 class Folder {
  public:
-  Folder(PassContext& context, Refusals& refusals)
+  Folder(PassContext& context, Refusals& refusals, GrowthBudget& growth)
       : context_(context),
         module_(context.module()),
         refusals_(refusals),
+        growth_(growth),
         exact_rule_(context.Rule(kExactRule)),
         approximate_rule_(context.Rule(kApproximateRule)),
         shape_rule_(context.Rule(kShapeRule)),
@@ -100,7 +101,7 @@ class Folder {
 
   bool FoldOperands(Graph& graph, NodeId node) {
     const Kind& kind = graph.kind(node);
-    const Footprint allowance = AllowanceFor(graph, node);
+    const Footprint allowance = growth_.AllowanceFor(graph, node);
     const auto refusal = refusals_.find(key_);
     const Footprint expected = refusal != refusals_.end() ? refusal->second : Forecast(kind, operands_, scratch_);
     if (expected.stored == kNotEvaluated.stored) return false;
@@ -150,7 +151,7 @@ class Folder {
       results = KnownOutputs(graph, node);
     }
     if (results.empty()) return;
-    if (!Fits(Footprint::Of(results), AllowanceFor(graph, node))) {
+    if (!Fits(Footprint::Of(results), growth_.AllowanceFor(graph, node))) {
       DeclineGrowth(graph, node);
       return;
     }
@@ -179,6 +180,7 @@ class Folder {
 
   bool Replace(PassContext::RuleId rule, Graph& graph, NodeId node, std::span<const Constant> results) {
     if (!context_.Admit(rule, graph, node, std::ssize(results))) return false;
+    growth_.Charge(graph, node, Footprint::Of(results));
     ReplaceWithConstants(context_, graph, node, results, scratch_);
     return true;
   }
@@ -191,6 +193,7 @@ class Folder {
   PassContext& context_;
   Module& module_;
   Refusals& refusals_;
+  GrowthBudget& growth_;
   PassContext::RuleId exact_rule_;
   PassContext::RuleId approximate_rule_;
   PassContext::RuleId shape_rule_;
@@ -203,13 +206,14 @@ class Folder {
 class FoldConstantsPass : public Pass {
  public:
   absl::Status Run(PassContext& context) override {
-    Folder folder(context, refusals_);
+    Folder folder(context, refusals_, growth_);
     for (Graph* graph : context.module().AllGraphs()) folder.Run(*graph);
     return absl::OkStatus();
   }
 
  private:
   Refusals refusals_;
+  GrowthBudget growth_;
 };
 
 const PassRegistration kRegistration("fold_constants", [] {

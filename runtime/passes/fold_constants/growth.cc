@@ -12,8 +12,8 @@ namespace graft {
 namespace {
 
 constexpr Footprint kFreeGrowth = {.stored = 4096, .loaded = int64_t{1} << 20};
-// Weights are stored narrow on purpose, so a Cast may grow by no more than the node that it saves.
-constexpr int64_t kFreeCastGrowth = 128;
+// About what the node that a fold saves took up.
+constexpr int64_t kNodeBytes = 128;
 // Sums of sizes up to this cannot overflow.
 constexpr int64_t kHuge = int64_t{1} << 32;
 
@@ -33,6 +33,22 @@ bool IsReleased(const Graph& graph, NodeId consumer, Tensor input) {
   }
 }
 
+Footprint ReleasedBy(const Graph& graph, NodeId node) {
+  Footprint total;
+  const bool stays =
+      graph.kind(node).num_outputs > 1 && (graph.Has(node, flag::kPinned) || graph.has_control_uses(node));
+  Tensor previous;
+  for (const Tensor input : graph.inputs(node)) {
+    if (stays || std::exchange(previous, input) == input || !IsReleased(graph, node, input)) continue;
+    const Constant* constant = FindConstant(graph, input);
+    if (constant == nullptr) continue;
+    const Footprint released = Footprint::Of({constant, 1});
+    total.stored += released.stored;
+    total.loaded += released.loaded;
+  }
+  return total;
+}
+
 }  // namespace
 
 Footprint Footprint::Of(std::span<const Constant> constants) {
@@ -48,21 +64,19 @@ Footprint Footprint::Of(std::span<const Constant> constants) {
   return total;
 }
 
-Footprint AllowanceFor(const Graph& graph, NodeId node) {
-  Footprint allowance = kFreeGrowth;
-  if (graph.op(node) == op::kCast) allowance.stored = kFreeCastGrowth;
-  const bool stays =
-      graph.kind(node).num_outputs > 1 && (graph.Has(node, flag::kPinned) || graph.has_control_uses(node));
-  Tensor previous;
-  for (const Tensor input : graph.inputs(node)) {
-    if (stays || std::exchange(previous, input) == input || !IsReleased(graph, node, input)) continue;
-    const Constant* constant = FindConstant(graph, input);
-    if (constant == nullptr) continue;
-    const Footprint released = Footprint::Of({constant, 1});
-    allowance.stored += released.stored;
-    allowance.loaded += released.loaded;
-  }
+Footprint GrowthBudget::AllowanceFor(const Graph& graph, NodeId node) const {
+  // Weights are stored narrow on purpose, so a Cast earns only the node that it saves.
+  const int64_t stored = graph.op(node) == op::kCast ? kNodeBytes : kFreeGrowth.stored;
+  Footprint allowance = ReleasedBy(graph, node);
+  allowance.stored += std::clamp(left_.stored, kNodeBytes, stored);
+  allowance.loaded += std::clamp(left_.loaded, kFreeGrowth.stored, kFreeGrowth.loaded);
   return allowance;
+}
+
+void GrowthBudget::Charge(const Graph& graph, NodeId node, Footprint constants) {
+  const Footprint released = ReleasedBy(graph, node);
+  left_.stored -= std::max<int64_t>(constants.stored - released.stored - kNodeBytes, 0);
+  left_.loaded -= std::max<int64_t>(constants.loaded - released.loaded - kNodeBytes, 0);
 }
 
 Footprint Forecast(const Kind& kind, std::span<const Constant* const> inputs, Arena& arena) {

@@ -16,8 +16,17 @@ struct Footprint {
   int64_t loaded = 0;  // Bytes in TensorFlow, which expands a splat and keeps it for the whole session.
 };
 
-// The most that the constants which replace `node` may take up. Its inputs count if nothing else needs them.
-Footprint AllowanceFor(const Graph& graph, NodeId node);
+// Lets each fold grow a little, and all of a run's folds together not much.
+class GrowthBudget {
+ public:
+  // The most that the constants which replace `node` may take up. Its inputs count if nothing else needs them.
+  Footprint AllowanceFor(const Graph& graph, NodeId node) const;
+  // Just before `node` is replaced.
+  void Charge(const Graph& graph, NodeId node, Footprint constants);
+
+ private:
+  Footprint left_ = {.stored = int64_t{256} << 10, .loaded = int64_t{64} << 20};
+};
 
 inline bool Fits(Footprint footprint, Footprint allowance) {
   return footprint.stored <= allowance.stored && footprint.loaded <= allowance.loaded;

@@ -42,13 +42,13 @@ std::vector<NodeId> ControlsFor(PassContext& context, Graph& graph, NodeId node)
   return controls;
 }
 
-const Kind& WithInternalAttrs(KindTable& kinds, const Kind& kind, const Kind& original) {
-  if (!original.has_internal_attrs) return kind;
-  std::vector<NamedValue> attrs = original.ListAttrs();
+std::vector<NamedValue> CarriedAttrs(const Kind& kind) {
+  if (!kind.has_internal_attrs) return {};
+  std::vector<NamedValue> attrs = kind.ListAttrs();
   std::erase_if(attrs, [](const NamedValue& attr) {
     return !attr.name.starts_with('_') || ClassifyInternalAttr(attr.name) == InternalAttr::kHint;
   });
-  return kinds.With(kind, attrs);
+  return attrs;
 }
 
 bool IsUnused(const Graph& graph, NodeId node) {
@@ -70,14 +70,14 @@ void EraseIfUnused(Graph& graph, Tensor constant) {
 void ReplaceWithConstants(PassContext& context, Graph& graph, NodeId node, std::span<const Constant> values,
                           Arena& donor) {
   KindTable& kinds = context.module().kinds();
-  const Kind& original = graph.kind(node);
+  const std::vector<NamedValue> carried = CarriedAttrs(graph.kind(node));
   const std::vector<Tensor> inputs(graph.inputs(node).begin(), graph.inputs(node).end());
   std::vector<NodeId> controls = ControlsFor(context, graph, node);
   if (controls.size() > 1 && controls.size() * values.size() > kMaxCopiedControls) {
-    controls = {graph.Add(node, WithInternalAttrs(kinds, kinds.Make(op::kNoOp, {}), original), {}, controls)};
+    controls = {graph.Add(node, kinds.Make(op::kNoOp, carried), {}, controls)};
   }
   const auto const_kind = [&](int port) -> const Kind& {
-    return WithInternalAttrs(kinds, kinds.MakeConst(values[port], &donor), original);
+    return kinds.With(kinds.MakeConst(values[port], &donor), carried);
   };
 
   if (values.size() == 1) {
