@@ -97,7 +97,7 @@ absl::Status Model::Write(const std::string& path) const {
   const bool changed = chosen == Encoding::kText || encoding() == Encoding::kText || gzipped() ||
                        std::ranges::any_of(modules(), [](const Module* module) { return IsEdited(*module); });
   const bool replaces_input = parts_->file != nullptr && fs::equivalent(path, parts_->name, ignored);
-  const bool names_file = request.encoding || request.gzip || replaces_input || fs::is_other(fs::status(path, ignored));
+  const bool names_file = request.encoding || request.gzip || replaces_input || IsStream(path);
   if (container() == Container::kSavedModel && parts_->file != nullptr && (parts_->from_folder || !names_file)) {
     const fs::path folder = IsSavedModelFileName(path) ? fs::absolute(path, ignored).parent_path() : fs::path(path);
     return WriteSavedModel(folder, {parts_->name, !parts_->from_folder, chosen, contents, changed});

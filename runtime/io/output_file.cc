@@ -74,6 +74,11 @@ bool Replace(const fs::path& target, const fs::path& temporary, const struct sta
 
 }  // namespace
 
+bool IsStream(const std::string& path) {
+  std::error_code ignored;
+  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/") || fs::is_other(path, ignored);
+}
+
 std::string TemporaryName() {
   std::random_device random;
   return absl::StrCat(".graft-", absl::Hex(random()), absl::Hex(random()), ".tmp");
@@ -82,9 +87,8 @@ std::string TemporaryName() {
 absl::Status WriteFile(const std::string& path, std::span<const std::string_view> pieces, Durability durability) {
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    // A pipe or a device has no contents to keep, and a folder fails to open.
-    Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (IsStream(path) || (exists && S_ISDIR(old.st_mode))) {
+    Descriptor stream(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));  // A folder fails here.
     const bool written = stream.is_open() && WriteAll(stream.get(), pieces) && stream.Reset(-1);
     return written ? absl::OkStatus() : FileError(path, "write");
   }

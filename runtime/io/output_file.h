@@ -23,6 +23,9 @@ inline absl::Status WriteFile(const std::string& path, std::string_view contents
   return WriteFile(path, std::span(&contents, 1));
 }
 
+// A pipe, a device or an open descriptor, which is written to and never replaced.
+bool IsStream(const std::string& path);
+
 // A hidden name that nothing else uses.
 std::string TemporaryName();
 

@@ -51,6 +51,13 @@ def test_pipes(frozen):
     assert subprocess.run(command, input=frozen.read_bytes(), capture_output=True).stdout == frozen.read_bytes()
 
 
+def test_standard_output_that_is_a_file_is_not_replaced(frozen, tmp_path):
+    (tmp_path / "log").write_bytes(b"earlier")
+    with (tmp_path / "log").open("ab") as log:
+        subprocess.run([built("graft"), "optimize", frozen, "-o", "/dev/stdout", "--passes=none"], stdout=log)
+    assert (tmp_path / "log").read_bytes() == b"earlier" + frozen.read_bytes()
+
+
 def test_unknown_fields_survive_edits(frozen, tmp_path):
     unknown = b"\xfa\x06\x03new"
     graph = files.read(frozen, "graphdef")

@@ -75,8 +75,16 @@ def load_signatures(folder):
         return str(error)
 
 
+@pytest.fixture(scope="module")
+def compared():
+    """The number of tensors compared, by model. A few cannot run at all, but if many do not, the test is blind."""
+    counts = {}
+    yield counts
+    assert sum(count == 0 for count in counts.values()) <= 1 + len(counts) // 20, counts
+
+
 @each(lambda model: model["imports_in_tf_2_19"] == "yes")
-def test_optimized_model_gives_the_same_bits(model, tmp_path, record_property):
+def test_optimized_model_gives_the_same_bits(model, tmp_path, compared):
     kind = model["kind"].partition("_")[0]
     source, output = tmp_path / "in", tmp_path / "out"
     # Graft's reading of text is checked above, and is far quicker than Python's.
@@ -91,6 +99,6 @@ def test_optimized_model_gives_the_same_bits(model, tmp_path, record_property):
     loads = kind == "savedmodel" and "does not load" not in model["oddities"]
     pairs = zip(files.meta_graphs(original), files.meta_graphs(files.read(output, kind)), strict=True)
     for meta, optimized in pairs:
-        record_property("tensors", replay.compare(meta, optimized, (source, output) if loads else None))
+        compared[model["path"]] = replay.compare(meta, optimized, (source, output) if loads else None)
         if loads and meta.HasField("object_graph_def"):
             assert load_signatures(output) == load_signatures(source)

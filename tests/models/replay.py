@@ -87,7 +87,7 @@ def _is_scratch(tensor: tf.Tensor) -> bool:
 
 
 class Imported:
-    """One MetaGraphDef. Its variables are restored from `folder`, if that is given."""
+    """One MetaGraphDef. Its variables are restored from `folder`, if that is given, or else made up."""
 
     def __init__(self, meta: Any, folder: Path | None) -> None:
         self.graph = tf.Graph()
@@ -100,7 +100,17 @@ class Imported:
                 tf1.train.import_meta_graph(meta)
             else:
                 tf.import_graph_def(meta.graph_def, name="")
-        self.names = {op.name for op in self.graph.get_operations()}
+            self.names = {op.name for op in self.graph.get_operations()}
+            self._fills = [] if self._loader else list(self._fill_variables())
+
+    def _fill_variables(self) -> Iterator[tf.Operation]:
+        """Gives seeded values to the resource variables that have no initializer."""
+        for op in self.graph.get_operations():
+            if op.type == "VarHandleOp" and f"{op.name}/Assign" not in self.names:
+                dtype, shape = op.get_attr("dtype"), tf.TensorShape(op.get_attr("shape"))
+                if dtype.is_floating and 0 < (shape.num_elements() or 0) <= MAX_COMPARED_ELEMENTS:
+                    value = np.random.default_rng(zlib.crc32(op.name.encode())).uniform(-0.1, 0.5, shape)
+                    yield tf.raw_ops.AssignVariableOp(resource=op.outputs[0], value=tf.constant(value, dtype))
 
     def session(self) -> Any:
         config = tf1.ConfigProto(allow_soft_placement=True, inter_op_parallelism_threads=1)
@@ -113,6 +123,8 @@ class Imported:
         if self._loader:
             self._loader.restore_variables(session, self._saver)
             self._loader.run_init_ops(session, self._tags)
+        if self._fills:
+            session.run(self._fills)
         return session
 
 
