@@ -42,12 +42,18 @@ std::string DescribeError(antlr4::Parser& parser, const Token& found) {
     if (text == "\"") return "this string has no closing quote on its line";
     if (text == "`") return "this name has no closing backquote on its line";
     if (text == "'" || text == "\u201C" || text == "\u201D") return "strings go in plain double quotes";
+    if (text == ";") return "unexpected character ';'; a space or a new line is all that separates parts";
     if (text == "#") return "unexpected character '#'; comments start with '//'";
     if (text == "\uFFFD" || text[0] == '\0') return "this is not UTF-8 text";
     return absl::StrCat("unexpected character '", absl::Utf8SafeCHexEscape(text), "'");
   }
   if (text == "|") return "'|' joins only op names, as in (Add | AddV2)(a, b)";
+  if (text == "/" && parser.getTokenStream()->get(found.getTokenIndex() + 1)->getText() == "*") {
+    return "comments start with '//', and end with their line";
+  }
   std::string hint;
+  if ((text == "let" || text == "where") && parser.getContext()->getRuleIndex() == P::RuleOperand)
+    hint = "; it goes before '=>'";
   if (text == "=") hint = "; did you mean '=='?";
   if (text == "->") hint = "; did you mean '=>'?";
   if (text == "and") hint = "; did you mean '&&'?";
@@ -161,6 +167,7 @@ syntax::File Parse(const std::string& text, int file, Reporter& reporter) {
   grammar::RulesLexer lexer(&characters);
   antlr4::ListTokenSource source(Tokenize(lexer, file, parsed.comments));
   antlr4::BufferedTokenStream tokens(&source);
+  tokens.fill();
   BoundedParser parser(tokens, file);
   parsed.first_code_line = static_cast<int>(tokens.LT(1)->getLine());
   while (tokens.LA(1) != Token::EOF && !reporter.full()) {

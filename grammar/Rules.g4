@@ -100,7 +100,7 @@ OP: '_'* [A-Z] [A-Za-z0-9_]*;
 QUOTED: '`' ~[`\n]+ '`';
 WILDCARD: '_';
 INT: [0-9]+;
-FLOAT: [0-9]* '.' [0-9]+ EXPONENT? | [0-9]+ EXPONENT;
+FLOAT: ([0-9]+ '.' [0-9]* | '.' [0-9]+) EXPONENT? | [0-9]+ EXPONENT;
 fragment EXPONENT: [eE] [+-]? [0-9]+;
 STRING: '"' (~["\\\n] | '\\' ~'\n')* '"';
 

@@ -19,7 +19,7 @@ class Comparison {
   // Whether the expression gives back what the pattern matched.
   bool Rebuilds(const Expr& written, PatternId id) const {
     if (id == kNone) return false;
-    const Expr& expr = Resolve(written);
+    const Expr& expr = Resolve(&written);
     const Pattern& pattern = rule_.patterns[id];
     if (expr.is(Kind::kSlot)) {
       checked::VariableId variable = expr.index;
@@ -40,15 +40,15 @@ class Comparison {
 
  private:
   // Through one let, which is enough to see through a name and cannot go round in circles.
-  const Expr& Resolve(const Expr& expr) const {
-    if (!expr.is(Kind::kSlot)) return expr;
-    const auto let = std::ranges::find(rule_.clauses, expr.index, &checked::Clause::variable);
-    return let == rule_.clauses.end() ? expr : let->value;
+  const Expr& Resolve(const Expr* expr) const {
+    if (!expr->is(Kind::kSlot)) return *expr;
+    const auto let = std::ranges::find(rule_.clauses, expr->index, &checked::Clause::variable);
+    return let == rule_.clauses.end() ? *expr : let->value;
   }
 
   bool KeepsAttrs(const Expr& node, PatternId id) const {
     return std::ranges::all_of(node.attr_names, [&](const std::string& name) {
-      const Expr& value = Resolve(*node.attr(name));
+      const Expr& value = Resolve(node.attr(name));
       const bool copied = (value.is(Kind::kAttr) && value.name == name) ||
                           (value.calls("device") && name == "device") ||
                           (value.calls("dtype") && IsOutputType(node, name));

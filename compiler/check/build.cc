@@ -175,10 +175,10 @@ Expr CheckBuild(Context& context, const syntax::Expr& call) {
     return context.Error(given.rest->span, "'...' fills in from a rule's pattern, and a test has none");
   }
   for (size_t i = 0; i < op.inputs.size(); ++i) {
-    std::optional<Expr> carried;
     if (given.inputs[i]) {
       CheckListLength(context, op, op.inputs[i], build.args[i]);
-    } else if (given.rest != nullptr && (carried = CarryInput(context, op.inputs[i], given.rest->span))) {
+    } else if (auto carried =
+                   given.rest == nullptr ? std::nullopt : CarryInput(context, op.inputs[i], given.rest->span)) {
       build.args[i] = *std::move(carried);
     } else {
       ReportMissing(context, build, given, "input", op.inputs[i].name);
@@ -186,8 +186,7 @@ Expr CheckBuild(Context& context, const syntax::Expr& call) {
   }
   for (const AttrDef& attr : op.attrs) {
     if (attr.is_inferred || build.attr(attr.name) != nullptr) continue;
-    std::optional<Expr> carried;
-    if (given.rest != nullptr && (carried = CarryAttr(context, attr, given.rest->span))) {
+    if (auto carried = given.rest == nullptr ? std::nullopt : CarryAttr(context, attr, given.rest->span)) {
       build.args.push_back(*std::move(carried));
       build.attr_names.emplace_back(attr.name);
     } else if (!attr.default_value.known() && !TypeOf(attr).is(Type::kDType)) {

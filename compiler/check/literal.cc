@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -51,6 +52,21 @@ Expr ReadNumber(Context& context, const syntax::Expr& digits, bool negative, Spa
   return checked::Literal(Value::Float(real), {Type::kFloat}, span);
 }
 
+// As C's escapes, except that \x takes just two digits, as in Python and as strings are printed.
+bool Unescape(std::string_view escaped, std::string& text) {
+  while (!escaped.empty()) {
+    size_t end = 0;
+    while (end < escaped.size() && !escaped.substr(end).starts_with("\\x")) end += escaped[end] == '\\' ? 2 : 1;
+    const std::string_view piece = escaped.substr(0, end + 4);
+    const bool whole = end >= escaped.size() || std::ranges::count_if(piece.substr(end), absl::ascii_isxdigit) == 2;
+    std::string bytes;
+    if (!whole || !absl::CUnescape(piece, &bytes)) return false;
+    text += bytes;
+    escaped.remove_prefix(piece.size());
+  }
+  return true;
+}
+
 Expr Read(Context& context, const syntax::Expr& syntax) {
   if (IsNumber(syntax)) return ReadNumber(context, syntax, false, syntax.span);
   switch (syntax.kind) {
@@ -64,7 +80,7 @@ Expr Read(Context& context, const syntax::Expr& syntax) {
       const std::string_view quoted = syntax.name.text;
       std::string text;
       if (quoted.find("\uFFFD") != std::string_view::npos) return context.Error(syntax.span, "this is not UTF-8 text");
-      if (!absl::CUnescape(quoted.substr(1, quoted.size() - 2), &text)) {
+      if (!Unescape(quoted.substr(1, quoted.size() - 2), text)) {
         return context.Error(syntax.span, R"(this string has an invalid escape; write '\\' for a backslash)");
       }
       return checked::Literal(Value::String(context.arena.Copy(text)), {Type::kString}, syntax.span);

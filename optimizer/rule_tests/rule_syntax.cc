@@ -47,7 +47,7 @@ class GraphPrinter {
       }
       texts_[node] = std::move(text);
     }
-    const std::string joined = PrintTensors(tensors);
+    std::string joined = PrintTensors(tensors);
     return tensors.size() == 1 ? joined : absl::StrCat("(", joined, ")");
   }
 
@@ -58,7 +58,7 @@ class GraphPrinter {
 
   std::string PrintTensor(Tensor tensor) const {
     // Only the edge that closes a loop leads to a node that has no text yet.
-    const std::string text = texts_[tensor.node].empty() ? std::string(graph_.name(tensor.node)) : texts_[tensor.node];
+    std::string text = texts_[tensor.node].empty() ? std::string(graph_.name(tensor.node)) : texts_[tensor.node];
     const Kind& kind = graph_.kind(tensor.node);
     if (tensor.port == kControlPort) return text;
     if (!kind.regular || tensor.port >= kind.num_outputs)
