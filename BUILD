@@ -3,3 +3,9 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = ["//cli:main"],
 )
+
+alias(
+    name = "graftc",
+    actual = "//compiler/backend:graftc",
+    visibility = ["//visibility:public"],
+)

@@ -96,6 +96,7 @@ cc_library(
     deps = [
         ":resolve",
         "//compiler/analyse",
+        "//compiler/backend:build_tree",
         "//compiler/check",
         "//compiler/lower",
     ],

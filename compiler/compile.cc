@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "compiler/analyse/analyse.h"
+#include "compiler/backend/build_tree.h"
 #include "compiler/check/check.h"
 #include "compiler/lower/lower.h"
 #include "compiler/resolve.h"
@@ -30,6 +31,7 @@ Compilation CompileText(const std::string& path, std::string_view text, const Co
   Compilation compilation;
   if (reporter.num_errors() == 0) {
     auto program = std::make_shared<program::Program>(Lower(*unit, order));
+    program->tree = BuildTree(*program);
     compilation.program = std::move(program);
   }
   compilation.diagnostics = reporter.Finish();

@@ -46,6 +46,7 @@ GRAFT_BUILTIN(IsInt, "is_int", "(dtype) -> bool", "Whether it is a signed or uns
 GRAFT_BUILTIN(DTypeOf, "dtype", "(tensor) -> dtype", "The element type.")
 GRAFT_BUILTIN(Rank, "rank", "(tensor) -> int", "The number of dimensions.")
 GRAFT_BUILTIN(ShapeOf, "shape", "(tensor) -> shape", "The dimensions, some of which may be unknown.")
+GRAFT_BUILTIN(SameShape, "same_shape", "(tensor, tensor) -> bool", "Whether the two have the same shape, which can be certain even where its dimensions are unknown.")
 GRAFT_BUILTIN(BroadcastsInto, "broadcasts_into", "(tensor, tensor) -> bool", "Whether broadcasting the first against the second gives the second's shape.")
 GRAFT_BUILTIN(IsConst, "is_const", "(tensor) -> bool", "Whether it is a constant, or an Identity of one, and not fed.")
 GRAFT_BUILTIN(ValueOf, "value", "(tensor) -> any", "A constant as a scalar or nested lists, up to 65,536 elements.")

@@ -26,4 +26,13 @@ Value If(Value condition, const Then& then, const Else& otherwise) {
   return condition.is_true() ? then() : condition.is_false() ? otherwise() : Value();
 }
 
+// Whether `body` succeeds for each index below `length`.
+template <typename Body>
+bool Every(int length, const Body& body) {
+  for (int index = 0; index < length; ++index) {
+    if (!body(index)) return false;
+  }
+  return true;
+}
+
 }  // namespace graft::fn

@@ -4,6 +4,7 @@
 
 #include "fmt/format.h"
 #include "runtime/analysis/effects.h"
+#include "runtime/analysis/op_shapes/tensor_info.h"
 #include "runtime/engine/builtins.h"
 #include "runtime/engine/draft.h"
 #include "runtime/engine/pass_context.h"
@@ -75,7 +76,7 @@ Value DTypeOf(Matcher& m, Args args) {
 
 Value ShapeOf(Matcher& m, Args args) {
   if (!IsTensor(args[0])) return {};
-  const Value shape = m.ShapeOf(args[0].tensor());
+  const Value shape = ToShapeValue(m.InfoOf(args[0].tensor()), m.arena());
   if (shape.has_items()) return shape;
   m.reason().Because([&] { return fmt::format("the shape of {} is not known", Describe(m, args[0])); });
   return {};
@@ -83,24 +84,28 @@ Value ShapeOf(Matcher& m, Args args) {
 
 Value Rank(Matcher& m, Args args) { return Len(m, {ShapeOf(m, args)}); }
 
-Value BroadcastsInto(Matcher& m, Args args) {
-  const Value small = ShapeOf(m, {args[0]});
-  if (!small.known() || !IsTensor(args[1])) return {};
-  if (small.items().empty() || args[0].tensor() == args[1].tensor()) return Value::Bool(true);
-  const Value large = ShapeOf(m, {args[1]});
-  if (!large.known()) return {};
-  if (small.items().size() > large.items().size()) return Value::Bool(false);
+Value SameShape(Matcher& m, Args args) {
+  if (!IsTensor(args[0]) || !IsTensor(args[1])) return {};
+  if (args[0].tensor() == args[1].tensor() || graft::SameShape(m.InfoOf(args[0].tensor()), m.InfoOf(args[1].tensor())))
+    return Value::Bool(true);
+  return Equal(m, {ShapeOf(m, {args[0]}), ShapeOf(m, {args[1]})});
+}
 
-  const std::span<const Value> aligned = large.items().last(small.items().size());
-  Value result = Value::Bool(true);
-  for (size_t i = 0; i < aligned.size(); ++i) {
-    const Value from = small.items()[i];
-    const Value to = aligned[i];
-    if (from.known() && from.integer() == 1) continue;
-    if (from.known() && to.known() && from.integer() != to.integer()) return Value::Bool(false);
-    if (!from.known() || !to.known()) result = Value();
+Value BroadcastsInto(Matcher& m, Args args) {
+  if (!IsTensor(args[0]) || !IsTensor(args[1])) return {};
+  const TensorInfo& operand = m.InfoOf(args[0].tensor());
+  const TensorInfo& target = m.InfoOf(args[1].tensor());
+  if (args[0].tensor() == args[1].tensor() || graft::BroadcastsInto(operand, target)) return Value::Bool(true);
+  m.reason().Because([&] {
+    return fmt::format("the shapes are {} and {}", ToString(ToShapeValue(operand, m.arena())),
+                       ToString(ToShapeValue(target, m.arena())));
+  });
+  if (target.ranked() && operand.rank > target.rank) return Value::Bool(false);
+  for (int axis = -operand.rank; operand.ranked() && axis < 0; ++axis) {
+    const Dim from = operand.dim(axis);
+    if (IsKnown(from) && from != 1 && IsKnown(target.dim(axis)) && from != target.dim(axis)) return Value::Bool(false);
   }
-  return result;
+  return {};
 }
 
 Value IsConst(Matcher& m, Args args) {

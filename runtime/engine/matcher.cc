@@ -236,13 +236,21 @@ const Constant* Matcher::ConstantOf(Tensor tensor) {
   return constant;
 }
 
-Value Matcher::ShapeOf(Tensor tensor) {
-  if (!IsDraft(tensor.node)) return context_.shapes().ShapeOf(*graph_, tensor);
-  const Constant* constant = ConstantOf(tensor);
-  if (constant == nullptr) return Value::UnrankedShape();
-  const std::span<Value> dims = arena().Allocate<Value>(constant->dims.size());
-  std::ranges::transform(constant->dims, dims.begin(), Value::Int);
-  return Value::Shape(dims);
+// Recurses only as deep as the rule's own expressions.
+const TensorInfo& Matcher::InfoOf(Tensor tensor) {
+  if (!IsDraft(tensor.node)) return context_.shapes().InfoOf(*graph_, tensor);
+  Draft& draft = parts_->draft;
+  // A large fold's shape is known without computing it.
+  if (draft[tensor.node].is_fold) {
+    const TensorInfo& inferred = InfoOf(draft[tensor.node].inputs[0]);
+    if (inferred.fully_shaped() && inferred.num_elements() > kMaxTrackedValues) return inferred;
+    if (ConstantOf(tensor) == nullptr) return *arena().New(TensorInfo());
+  }
+  const Draft::Node& node = draft[tensor.node];
+  if (node.constant != nullptr) return *arena().New(DescribeConstant(*node.constant, arena()));
+  const std::span<const TensorInfo*> inputs = arena().Allocate<const TensorInfo*>(node.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = &InfoOf(node.inputs[i]);
+  return context_.shapes().Infer(*node.kind, inputs, tensor.port);
 }
 
 Value Matcher::Fold(Tensor tensor) {

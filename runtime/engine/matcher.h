@@ -18,6 +18,7 @@ class Draft;
 class Matcher;
 class PassContext;
 struct Extern;
+struct TensorInfo;
 
 using Args = Items<Value>;
 // A built-in function or an extern.
@@ -90,7 +91,7 @@ class Matcher {
   Arena& arena() { return *arena_; }
   Draft& draft();
   DType TypeOf(Tensor tensor);
-  Value ShapeOf(Tensor tensor);
+  const TensorInfo& InfoOf(Tensor tensor);
   // Null unless the tensor is a constant.
   const Constant* ConstantOf(Tensor tensor);
   Value Fold(Tensor tensor);

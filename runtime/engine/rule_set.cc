@@ -105,6 +105,8 @@ class RuleSetPass final : public Pass {
 
 }  // namespace
 
+void AddCandidate(Candidates& candidates, int rule) { candidates.push_back(rule); }
+
 absl::StatusOr<std::vector<const Extern*>> BindExterns(const RuleSet& rules) {
   std::vector<const Extern*> bound;
   std::string errors;

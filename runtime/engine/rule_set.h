@@ -25,6 +25,8 @@ struct ExternUse {
 
 // Indices into RuleSet::rules, in any order and perhaps repeated.
 using Candidates = std::vector<int>;
+// Not inline, which would slow the compiling of a large tree.
+void AddCandidate(Candidates& candidates, int rule);
 
 class RuleSet {
  public:

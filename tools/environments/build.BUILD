@@ -20,7 +20,8 @@ cc_library(
 cc_library(
     name = "abseil",
     hdrs = glob(["include/absl/**"]),
-    linkopts = ABSEIL_LIBRARIES,
+    # Each shared library that is loaded costs start-up time.
+    linkopts = ["-Wl,--as-needed"] + ABSEIL_LIBRARIES,
     deps = [":prefix"],
 )
 

@@ -1,0 +1,67 @@
+#include "compiler/backend/cpp_text.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+
+namespace graft::compiler {
+namespace {
+
+// Keywords, the lower-case macros of the standard headers, and the names that generated code uses itself.
+constexpr std::string_view kReserved =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class compl"
+    " concept const consteval constexpr constinit const_cast continue co_await co_return co_yield decltype default"
+    " delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline int long"
+    " mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
+    " reinterpret_cast requires return short signed sizeof static static_assert static_cast struct switch template this"
+    " thread_local throw true try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t"
+    " while xor xor_eq errno linux math_errhandling sched_priority stderr stdin stdout unix m ";
+
+}  // namespace
+
+std::string CppString(std::string_view text) {
+  // Two question marks would start a trigraph.
+  return absl::StrCat("\"", absl::StrReplaceAll(absl::CEscape(text), {{"??", "?\\?"}}), "\"sv");
+}
+
+std::string CppComment(std::string_view text) {
+  std::string comment;
+  for (const std::string_view raw : absl::StrSplit(text, '\n')) {
+    // These characters reverse the direction of text, which compilers warn of.
+    std::string line = absl::StrReplaceAll(absl::StripTrailingAsciiWhitespace(raw), {{"\xe2\x80\xaa", " "},
+                                                                                     {"\xe2\x80\xab", " "},
+                                                                                     {"\xe2\x80\xac", " "},
+                                                                                     {"\xe2\x80\xad", " "},
+                                                                                     {"\xe2\x80\xae", " "},
+                                                                                     {"\xe2\x81\xa6", " "},
+                                                                                     {"\xe2\x81\xa7", " "},
+                                                                                     {"\xe2\x81\xa8", " "},
+                                                                                     {"\xe2\x81\xa9", " "}});
+    for (char& c : line) c = absl::ascii_iscntrl(c) ? ' ' : c;
+    absl::StripTrailingAsciiWhitespace(&line);
+    const bool would_continue = line.ends_with('\\') || line.ends_with("?\?/");
+    absl::StrAppend(&comment, line.empty() ? "//" : "// ", line, would_continue ? " ." : "", "\n");
+  }
+  return comment;
+}
+
+std::string Indent(std::string_view code) {
+  std::string indented;
+  for (const std::string_view line : absl::StrSplit(code, '\n', absl::SkipEmpty()))
+    absl::StrAppend(&indented, "  ", line, "\n");
+  return indented;
+}
+
+std::string CppNames::Claim(std::string_view wanted) {
+  std::string base(wanted);
+  for (char& c : base) c = absl::ascii_isalnum(c) ? c : '_';
+  if (base.empty() || !absl::ascii_isalpha(base.front())) base.insert(0, "v");
+  if (kReserved.find(absl::StrCat(" ", base, " ")) != std::string_view::npos) base += '_';
+  std::string name = base;
+  while (!last_suffix_.try_emplace(name, 1).second) name = absl::StrCat(base, "_", ++last_suffix_[base]);
+  return name;
+}
+
+}  // namespace graft::compiler

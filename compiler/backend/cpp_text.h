@@ -1,0 +1,29 @@
+// Spells a rule author's text as C++, such that it stays text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace graft::compiler {
+
+// A std::string_view literal.
+std::string CppString(std::string_view text);
+
+// One `//` line for each line of `text`.
+std::string CppComment(std::string_view text);
+
+// Puts two spaces before each line.
+std::string Indent(std::string_view code);
+
+// Hands out distinct identifiers that are as close as can be to the names asked for.
+class CppNames {
+ public:
+  std::string Claim(std::string_view wanted);
+
+ private:
+  absl::flat_hash_map<std::string, int> last_suffix_;
+};
+
+}  // namespace graft::compiler
