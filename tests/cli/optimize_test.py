@@ -1,0 +1,128 @@
+"""The flags, the summary and the report of `graft optimize`, and `graft passes`."""
+
+import json
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.binary import built, graft
+
+DEFAULT = re.findall(r"^  (\w+) ", graft("passes").stdout.partition("By name only")[0], re.MULTILINE)
+
+
+def optimize(*arguments):
+    """Returns the summary and the report."""
+    summary = graft("optimize", "in.pbtxt", "-o", "out.pbtxt", "--report", "report.json", *arguments).stderr
+    return summary, json.loads(Path("report.json").read_text())
+
+
+def passes_of(report):
+    return [entry["name"] for entry in report["passes"]]
+
+
+def test_the_summary_and_the_report_agree(folder):
+    summary, report = optimize()
+    assert summary.splitlines() == [
+        "out.pbtxt: 6 nodes before, 4 after",
+        "       2  MergeDuplicates",
+        "note: with no --fetch, every node that nothing consumes is kept as an output (1)",
+    ]
+    assert (report["nodes_before"], report["nodes_after"], report["rules"]) == (6, 4, {"MergeDuplicates": 2})
+    assert {entry["name"]: entry["rewrites"] for entry in report["passes"] if entry["rewrites"]} == {"cse": 2}
+    times = [report["read_ms"], report["write_ms"], report["load_rules_ms"], *(p["ms"] for p in report["passes"])]
+    assert all(time > 0 for time in times)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "passes"),
+    [
+        ([], DEFAULT),
+        (["--passes", "none"], []),
+        (["--passes", "cse, prune,cse"], ["cse", "prune", "cse"]),
+        (["--passes", "cse,default"], ["cse", *DEFAULT]),
+        (["--passes", "none", "--fetch", "first"], ["prune"]),
+        (["--fetch", "first"], DEFAULT),
+    ],
+)
+def test_passes_run_as_listed(folder, arguments, passes):
+    assert passes_of(optimize(*arguments)[1]) == passes
+
+
+def test_fetches_can_be_listed_or_repeated_and_may_precede_the_input(folder):
+    graft("optimize", "--fetch", "first,second", "--fetch", "third:0", "in.pbtxt", "-o", "out.pbtxt")
+    assert re.findall(r'name: "(\w+)"', (folder / "out.pbtxt").read_text()) == ["x", "first", "second", "third"]
+
+
+def test_a_disabled_rule_does_not_fire(folder):
+    assert optimize("--disable", "RemoveUnusedNode,MergeDuplicates")[1]["nodes_after"] == 6
+
+
+def test_rewrites_can_be_traced_and_limited(folder):
+    summary, report = optimize("--trace", "--max-rewrites", "1")
+    assert summary.startswith("rewrite 1: MergeDuplicates at second (Sin)\nout.pbtxt: 6 nodes before, 5 after")
+    assert "stopped at --max-rewrites 1" in report["notes"]
+
+
+def test_the_output_may_be_the_input(folder):
+    optimize()
+    graft("optimize", "in.pbtxt", "-o", "in.pbtxt")
+    assert (folder / "in.pbtxt").read_text() == (folder / "out.pbtxt").read_text()
+
+
+def test_under_bazel_run_paths_mean_the_callers_folder(folder):
+    environment = os.environ | {"BUILD_WORKING_DIRECTORY": str(folder)}
+    subprocess.run([built("graft"), "optimize", "in.pbtxt", "-o", "out.pb"], cwd="/", env=environment, check=True)
+    assert (folder / "out.pb").exists()
+
+
+@pytest.mark.parametrize(("environment", "colored"), [({}, True), ({"NO_COLOR": "1"}, False)])
+def test_a_terminal_gets_colour(folder, environment, colored):
+    screen, terminal = pty.openpty()
+    subprocess.run([built("graft"), "optimize", "absent.pb", "-o", "out.pb"], stderr=terminal, env=environment)
+    assert (b"\x1b[" in os.read(screen, 4096)) == colored
+
+
+def test_every_subcommand_has_help_with_an_example():
+    subcommands = re.findall(r"^  (\w+) ", graft("--help").stdout.partition("SUBCOMMANDS:")[2], re.MULTILINE)
+    assert {"optimize", "passes"} <= set(subcommands)
+    for name in subcommands:
+        assert f"graft {name}" in graft(name, "--help").stdout.partition("EXAMPLE")[2]
+
+
+def test_the_version():
+    assert re.fullmatch(r"graft \d+\.\d+\.\d+\n", graft("--version").stdout)
+
+
+def test_passes_lists_the_default_pipeline_in_order():
+    order = ["prune", "cleanup", "fold_constants", "arithmetic", "inference", "cse", "data_cleanup", "data_fusion"]
+    assert [name for name in order if name in {*DEFAULT, "prune", "fold_constants", "cse"}] == DEFAULT
+    assert "    MergeDuplicates\n" in graft("passes", "--verbose").stdout
+
+
+def test_a_rule_file_runs_ahead_of_the_standard_rules(folder):
+    (folder / "mine.rules").write_text("rule SinToCos { Sin(x) => Cos(x) }")
+    _, report = optimize("--rules", "mine.rules")
+    assert passes_of(report) == ["prune", "mine", *DEFAULT[1:]]
+    assert report["rules"] == {"SinToCos": 3, "MergeDuplicates": 2}
+
+
+def test_a_rule_file_replaces_the_pass_of_its_name(folder):
+    (folder / "cse.rules").write_text("rule SinToCos { Sin(x) => Cos(x) }")
+    _, report = optimize("--rules", "cse.rules")
+    assert (passes_of(report), report["rules"]) == (DEFAULT, {"SinToCos": 3})
+
+
+def test_the_summary_says_when_a_rule_file_did_not_run(folder):
+    (folder / "mine.rules").write_text("rule SinToCos { Sin(x) => Cos(x) }")
+    assert "the rules of 'mine' did not run" in optimize("--rules", "mine.rules", "--passes", "cse")[0]
+
+
+def test_approximate_rules_run_only_on_request(folder):
+    (folder / "mine.rules").write_text("approximate rule SinToCos { Sin(x) => Cos(x) }")
+    summary, report = optimize("--rules", "mine.rules")
+    assert "only with --approximate: SinToCos" in summary and "SinToCos" not in report["rules"]
+    assert optimize("--rules", "mine.rules", "--approximate")[1]["rules"]["SinToCos"] == 3
