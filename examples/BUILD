@@ -5,3 +5,16 @@ filegroup(
 )
 
 exports_files(["tutorial/model.pbtxt"])
+
+# A workspace of its own, which this one ignores. The list makes its test run again when one of them changes.
+filegroup(
+    name = "custom_optimizer_sources",
+    srcs = [
+        "custom_optimizer/BUILD",
+        "custom_optimizer/WORKSPACE",
+        "custom_optimizer/division.cc",
+        "custom_optimizer/division.rules",
+        "custom_optimizer/spread.cc",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
