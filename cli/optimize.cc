@@ -32,6 +32,7 @@ absl::Status CheckReportPath(const Arguments& arguments) {
     return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
   };
   const std::string name = arguments.Get("--report");
+  if (fs::is_other(name, ignored)) return absl::OkStatus();  // A pipe or a device, such as /dev/stdout.
   const fs::path report = resolve(name);
   for (const std::string_view other : {"IN", "--output", "--rules", "--ops"}) {
     for (const std::string& path : arguments.All(other)) {
