@@ -126,3 +126,8 @@ def test_approximate_rules_run_only_on_request(folder):
     summary, report = optimize("--rules", "mine.rules")
     assert "only with --approximate: SinToCos" in summary and "SinToCos" not in report["rules"]
     assert optimize("--rules", "mine.rules", "--approximate")[1]["rules"]["SinToCos"] == 3
+
+
+def test_the_report_can_go_to_standard_output(folder):
+    printed = graft("optimize", "in.pbtxt", "-o", "out.pb", "--report", "/dev/stdout").stdout
+    assert json.loads(printed)["nodes_after"] == 4
