@@ -1,3 +1,8 @@
+exports_files(
+    ["harness/synthetic.py"],
+    visibility = ["//bench:__subpackages__"],
+)
+
 # For tests: makes the graphs of a Keras model, and runs them on TensorFlow.
 filegroup(
     name = "keras_graphs",

@@ -23,7 +23,7 @@ def seconds(command: list[str | Path], folder: Path) -> float:
 
 
 def run(setup: Setup) -> Iterator[Table]:
-    graftc = graft.build("//:graftc")
+    graftc = graft.build("//compiler/backend:graftc")
     rules, source = setup.scratch / f"{WORKLOAD}.rules", setup.scratch / f"{WORKLOAD}.cc"
     rules.write_text(rule_file(WORKLOADS[WORKLOAD].rules))
     generating = seconds([graftc, rules, "-o", source], setup.scratch)
