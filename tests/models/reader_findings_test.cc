@@ -28,6 +28,12 @@ TEST(ReaderFindings, InputThatIsNotUtf8) {
   EXPECT_EQ(FindDisagreement(Field(1, Node("a", Field(3, "^a") + input))), "");
 }
 
+TEST(ReaderFindings, KeyGivenTwice) {
+  const auto attr = [](std::string_view text) { return Field(5, Field(1, "k") + Field(2, Field(2, text))); };
+  EXPECT_EQ(FindDisagreement(Field(1, Node("a", attr("first") + attr("last")))), "");
+  EXPECT_EQ(FindDisagreement("node { attr { key: 'k' value { i: 1 } } attr { key: 'k' value { i: 2 } } }"), "");
+}
+
 TEST(ReaderFindings, FunctionWithNoName) {
   EXPECT_EQ(FindDisagreement(Library("")), "");
   EXPECT_EQ(FindDisagreement(Library(Field(3, Node("\xed")))), "");

@@ -30,14 +30,17 @@ bool ParseDeep(std::string_view bytes, pb::Message& message) {
   return message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
 }
 
-bool ParseText(std::string_view text, pb::Message& message) {
+bool ParseText(std::string_view text, tf::GraphDef& graph) {
   struct Quiet : pb::io::ErrorCollector {
     void RecordError(int /*line*/, pb::io::ColumnNumber /*column*/, std::string_view /*message*/) override {}
   } quiet;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&quiet);
   parser.SetRecursionLimit(100);
-  return parser.ParseFromString(text, &message);
+  tf::GraphDef parsed;
+  if (!parser.ParseFromString(text, &parsed)) return false;
+  graph = parsed;  // Only in a copy does the last of two equal keys replace the first.
+  return true;
 }
 
 // Equal for equal messages, with all NaNs alike.

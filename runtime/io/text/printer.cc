@@ -112,7 +112,9 @@ bool Printer::Message(const MessageDescriptor& type, std::string_view bytes, int
   const std::span<Entry> entries = std::span(entries_).subspan(first);
   if (!std::ranges::is_sorted(entries, before)) std::ranges::stable_sort(entries, before);
   for (size_t i = first, end = entries_.size(); i < end; ++i) {
-    if (!Field(Entry(entries_[i]), depth)) return false;
+    const Entry entry = entries_[i];
+    const bool is_overridden = entry.field->is_map() && i + 1 < end && !before(entry, entries_[i + 1]);
+    if (!is_overridden && !Field(entry, depth)) return false;
   }
   entries_.resize(first);
   return true;

@@ -46,7 +46,7 @@ TEST(TextFormat, ReadsThePayloadOfAnAny) {
 }
 
 TEST(TextFormat, SortsFieldsAndKeys) {
-  EXPECT_EQ(Reprint("attr { key: 'b' } attr { key: 'a' } name: 'n'", "NodeDef"),
+  EXPECT_EQ(Reprint("attr { key: 'b' value {} } attr { key: 'a' } attr { key: 'b' } name: 'n'", "NodeDef"),
             "name: \"n\"\nattr {\n  key: \"a\"\n}\nattr {\n  key: \"b\"\n}\n");
 }
 
