@@ -1,5 +1,7 @@
 #include "compiler/backend/cpp_text.h"
 
+#include <climits>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -19,7 +21,41 @@ constexpr std::string_view kReserved =
     " thread_local throw true try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t"
     " while xor xor_eq errno linux math_errhandling sched_priority stderr stdin stdout unix m ";
 
+// Breaks at the last of the least nested commas that fit, or else at the first that does not.
+void AppendWrapped(std::string_view line, std::string& code) {
+  constexpr size_t kWidth = 120;
+  constexpr size_t kMinimumLength = 24;
+  const size_t margin = line.find_first_not_of(' ');
+  const bool is_comment = margin != std::string_view::npos && line.substr(margin).starts_with("//");
+  for (size_t indent = 0; !is_comment && indent + line.size() > kWidth; indent = margin + 4) {
+    size_t best = 0;
+    int best_depth = INT_MAX;
+    int depth = 0;
+    bool in_string = false;
+    for (size_t i = 0; i + 1 < line.size() && (indent + i < kWidth || best == 0); ++i) {
+      const char c = line[i];
+      if (in_string && c == '\\') ++i;
+      if (c == '"') in_string = !in_string;
+      if (in_string) continue;
+      depth += (c == '(' || c == '{' ? 1 : 0) - (c == ')' || c == '}' ? 1 : 0);
+      if (c != ',' || i < kMinimumLength || depth > best_depth) continue;
+      best = i + 1;
+      best_depth = depth;
+    }
+    if (best == 0) break;
+    absl::StrAppend(&code, line.substr(0, best), "\n", std::string(margin + 4, ' '));
+    line.remove_prefix(best + 1);
+  }
+  absl::StrAppend(&code, line, "\n");
+}
+
 }  // namespace
+
+std::string WrapLongLines(std::string_view code) {
+  std::string wrapped;
+  for (const std::string_view line : absl::StrSplit(code, '\n', absl::SkipEmpty())) AppendWrapped(line, wrapped);
+  return wrapped;
+}
 
 std::string CppString(std::string_view text) {
   // Two question marks would start a trigraph.

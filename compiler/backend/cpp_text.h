@@ -17,6 +17,9 @@ std::string CppComment(std::string_view text);
 // Puts two spaces before each line.
 std::string Indent(std::string_view code);
 
+// Breaks long lines at the commas of their outermost lists.
+std::string WrapLongLines(std::string_view code);
+
 // Hands out distinct identifiers that are as close as can be to the names asked for.
 class CppNames {
  public:

@@ -65,7 +65,7 @@ class FileEmitter {
     std::string function_table;
     for (const program::Rule& rule : program_.rules) {
       const std::string name = names_.Claim("Try" + rule.name);
-      functions += EmitRule(program_, rule, name, ops_) + "\n";
+      functions += WrapLongLines(EmitRule(program_, rule, name, ops_)) + "\n";
       function_table += fmt::format("        {},\n", name);
     }
     const auto enumerators = [](const std::vector<std::string>& names) {
@@ -95,6 +95,13 @@ class FileEmitter {
                    return fmt::format("{{.name = {}{}{}}}", CppString(rule.name),
                                       rule.approximate ? ", .approximate = true" : "",
                                       rule.unsafe ? ", .unsafe = true" : "");
+                 }) +
+           table("opening_pairs", program::OpeningPairs(program_.tree),
+                 [this](program::OpPair pair) {
+                   const auto spell = [this](int op) {
+                     return op == program::OpPair::kAny ? "program::OpPair::kAny" : ops_[op];
+                   };
+                   return fmt::format("{{{}, {}}}", spell(pair.root), spell(pair.input));
                  }) +
            table("externs", program_.externs, [this](const program::Extern& use) {
              return fmt::format("{{{}, {}, {}}}", CppString(use.name), CppString(use.signature),

@@ -202,6 +202,7 @@ class InterpretedRules final : public RuleSet {
   explicit InterpretedRules(std::shared_ptr<const program::Program> program) : program_(std::move(program)) {
     name = program_->name;
     description = program_->description;
+    opening_pairs = program::OpeningPairs(program_->tree);
     ops.assign(program_->ops.begin(), program_->ops.end());
     op_lists.assign(program_->op_lists.begin(), program_->op_lists.end());
     for (const program::Rule& rule : program_->rules) rules.push_back({rule.name, rule.approximate, rule.unsafe});

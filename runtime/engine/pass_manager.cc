@@ -53,7 +53,7 @@ absl::StatusOr<RunStatistics> RunPasses(Module& module, const std::vector<Stage>
   RunStatistics statistics;
   for (const Stage& stage : stages) {
     for (const NamedPass& pass : stage) statistics.passes.push_back({.name = pass.name});
-    const absl::Status status = RunStage(stage, context, std::span(statistics.passes).last(stage.size()));
+    absl::Status status = RunStage(stage, context, std::span(statistics.passes).last(stage.size()));
     if (!status.ok()) return status;
   }
   statistics.rules = std::move(context.rules());

@@ -9,12 +9,45 @@
 namespace graft {
 namespace {
 
+// Rules out most nodes with a look-up. The tree would do it with jumps that cannot be predicted, at a cost that grows
+// with the number of root ops.
+class OpeningTable {
+ public:
+  explicit OpeningTable(const RuleSet& rules) : width_(rules.ops.size() + 1), open_(width_ * width_) {
+    for (const program::OpPair pair : rules.opening_pairs) {
+      if (pair.root == program::OpPair::kAny) {
+        all_open_ = true;
+      } else if (pair.input == program::OpPair::kAny) {
+        std::fill_n(&open_[(pair.root + 1) * width_], width_, 1);
+      } else {
+        open_[(pair.root + 1) * width_ + pair.input + 1] = 1;
+      }
+    }
+  }
+
+  bool MayMatch(const Matcher& matcher, NodeId node) const {
+    static_assert(Matcher::kOtherOp == -1);
+    constexpr size_t kMaxInputs = 8;
+    const std::span<const Tensor> inputs = matcher.graph().inputs(node);
+    if (all_open_ || inputs.size() > kMaxInputs) return true;
+    const uint8_t* row = &open_[(matcher.OpOf(node) + 1) * width_];
+    int open = row[0];
+    for (const Tensor input : inputs) open |= row[matcher.OpOf(input.node) + 1];
+    return open != 0;
+  }
+
+ private:
+  size_t width_;
+  std::vector<uint8_t> open_;
+  bool all_open_ = false;
+};
+
 // Sweeps each graph, producers first, until a sweep finds nothing. What a rewrite touches is tried again at once, so
 // that two sweeps are nearly always enough.
 class Driver {
  public:
   Driver(const RuleSet& rules, std::span<const Extern* const> externs, PassContext& context)
-      : rules_(rules), context_(context), matcher_(context, rules.ops, externs) {
+      : rules_(rules), context_(context), matcher_(context, rules.ops, externs), openings_(rules) {
     for (const RuleInfo& rule : rules.rules)
       attempts_.push_back({context.Rule(rule.name), rule.approximate, rule.unsafe});
   }
@@ -54,6 +87,10 @@ class Driver {
   }
 
   bool TryRules(const Graph& graph, NodeId node) {
+    return (openings_.MayMatch(matcher_, node) || context_.explaining()) && TryCandidates(graph, node);
+  }
+
+  bool TryCandidates(const Graph& graph, NodeId node) {
     if (graph.Has(node, flag::kErased | flag::kArgument | flag::kResult)) return false;
     candidates_.clear();
     rules_.FindCandidates(matcher_, node, candidates_);
@@ -85,6 +122,7 @@ class Driver {
   const RuleSet& rules_;
   PassContext& context_;
   Matcher matcher_;
+  OpeningTable openings_;
   std::vector<Matcher::Attempt> attempts_;
   Candidates candidates_;
   std::vector<uint8_t> ahead_;  // By node: the sweep has yet to reach it.

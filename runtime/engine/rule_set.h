@@ -8,6 +8,7 @@
 
 #include "runtime/engine/matcher.h"
 #include "runtime/engine/pass_registry.h"
+#include "runtime/program/decision_tree.h"
 
 namespace graft {
 
@@ -43,6 +44,7 @@ class RuleSet {
   std::vector<std::string_view> ops;
   std::vector<std::string_view> op_lists;
   std::vector<ExternUse> externs;
+  std::vector<program::OpPair> opening_pairs;
 };
 
 // Fails, with a diagnostic for each, if this binary lacks externs that the rules declare.

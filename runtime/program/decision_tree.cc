@@ -1,6 +1,30 @@
 #include "runtime/program/decision_tree.h"
 
 namespace graft::program {
+namespace {
+
+void CollectPairs(const DecisionTree& tree, int root, std::vector<OpPair>& pairs) {
+  if (!tree.rules.empty()) pairs.push_back({root, OpPair::kAny});
+  for (const DecisionTree::Test& test : tree.tests) {
+    for (const DecisionTree::Case& branch : test.cases) {
+      if (test.kind == DecisionTree::Test::Kind::kRootOp) {
+        CollectPairs(branch.subtree, static_cast<int>(branch.key), pairs);
+      } else if (test.kind == DecisionTree::Test::Kind::kAttr) {
+        CollectPairs(branch.subtree, root, pairs);
+      } else {
+        pairs.push_back({root, static_cast<int>(branch.key)});
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<OpPair> OpeningPairs(const DecisionTree& tree) {
+  std::vector<OpPair> pairs;
+  CollectPairs(tree, OpPair::kAny, pairs);
+  return pairs;
+}
 
 // FNV-1a. A collision only lets through a rule that then fails its own test.
 int64_t AttrKey(Value value) {

@@ -45,6 +45,16 @@ struct DecisionTree::Case {
   DecisionTree subtree;
 };
 
+// A root op, and the op of one of the root's inputs, at which a walk may find a rule.
+struct OpPair {
+  static constexpr int kAny = -1;
+
+  int root;
+  int input;
+};
+// The tree's first levels, from which the engine makes a table that spares most nodes the walk.
+std::vector<OpPair> OpeningPairs(const DecisionTree& tree);
+
 // Equal for identical bools, ints, strings, dtypes and lists of those, in every process.
 int64_t AttrKey(Value value);
 
