@@ -7,6 +7,7 @@ import csv
 import json
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from tests.models import files, replay
 
 CORPUS = Path(os.environ.get("GRAFT_CORPUS") or Path(__file__).resolve().parents[3] / "shared/corpus")
 if not CORPUS.is_dir() and "GRAFT_CORPUS" not in os.environ:
-    os.write(2, f"WARNING: no real models were tested, as there is no corpus at {CORPUS}\n".encode())
+    warnings.warn(f"no real models are tested, as there is no corpus at {CORPUS}", stacklevel=1)
     MODELS = []
 else:
     MODELS = list(csv.DictReader((CORPUS / "SOURCES.tsv").read_text().splitlines(), delimiter="\t"))
