@@ -45,6 +45,7 @@ cc_library(
     srcs = [
         "draft.cc",
         "node_builder.cc",
+        "plain_fusion.cc",
         "rewrite_commit.cc",
         "rewrite_guarantees.cc",
         "rewrite_plan.cc",
@@ -52,6 +53,7 @@ cc_library(
     hdrs = [
         "draft.h",
         "node_builder.h",
+        "plain_fusion.h",
         "reason.h",
         "rewrite_commit.h",
         "rewrite_plan.h",

@@ -7,6 +7,7 @@
 #include "runtime/analysis/shapes/shapes.h"
 #include "runtime/engine/externs.h"
 #include "runtime/engine/pass_context.h"
+#include "runtime/engine/plain_fusion.h"
 #include "runtime/engine/rewrite_commit.h"
 #include "runtime/program/decision_tree.h"
 
@@ -214,16 +215,32 @@ Value Matcher::With(Value node, Items<NamedValue> attrs) {
 
 bool Matcher::Replace(Args results) {
   Draft& draft = parts_->draft;
-  const RewritePlan* plan = parts_->planner.Plan(parts_->match, results, attempt_.unsafe, context_.effects());
-  if (plan == nullptr) return false;
-  if (draft.dry_run()) {
-    context_.rules()[attempt_.rule].skipped = true;
-    return reason_.Because([] { return "the rule is approximate, and runs only under --approximate"; });
+  const std::span<const NodeId> matched = parts_->match.nodes;
+  const bool is_new_node = results.size() == 1 && IsTensor(results[0]) && IsDraft(results[0].node());
+  if (is_new_node && !draft.dry_run() && !context_.effects().AnyOverwriting() &&
+      IsPlainFusion(*graph_, matched, draft[results[0].node()])) {
+    if (!Admit(1)) return false;
+    CommitPlainFusion(*graph_, matched, draft[results[0].node()]);
+    revisit_.push_back(root_);
+  } else {
+    const RewritePlan* plan = parts_->planner.Plan(parts_->match, results, attempt_.unsafe, context_.effects());
+    if (plan == nullptr) return false;
+    if (draft.dry_run()) {
+      context_.rules()[attempt_.rule].skipped = true;
+      return reason_.Because([] { return "the rule is approximate, and runs only under --approximate"; });
+    }
+    if (!Admit(plan->work)) return false;
+    parts_->committer.Commit(*plan, *graph_, context_.effects(), revisit_);
   }
-  if (!context_.Admit(attempt_.rule, *graph_, root_, plan->work + std::exchange(extra_work_, 0))) return false;
-  parts_->committer.Commit(*plan, *graph_, context_.effects(), revisit_);
   context_.shapes().Forget(*graph_, root_);
   return true;
+}
+
+bool Matcher::Admit(int64_t work) {
+  // What the rule computed counts too, so that a cycle through large constants also ends soon.
+  constexpr size_t kBytesPerWork = 1024;
+  work += static_cast<int64_t>(arena().bytes_used() / kBytesPerWork) + std::exchange(extra_work_, 0);
+  return context_.Admit(attempt_.rule, *graph_, root_, work);
 }
 
 Draft& Matcher::draft() { return parts_->draft; }

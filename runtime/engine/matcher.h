@@ -120,6 +120,7 @@ class Matcher {
 
   bool KeepsSignificantAttrs(NodeId node, std::span<const std::string_view> accounted);
   void RecordMiss(int line, int column, int progress);
+  bool Admit(int64_t work);
   size_t NumMatched() const;
   bool Backtrack(size_t num_matched);
 

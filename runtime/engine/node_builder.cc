@@ -32,7 +32,29 @@ DType TypeForLiteral(const AttrDef& attr, Value literal) {
 
 NodeBuilder::NodeBuilder(Draft& draft) : draft_(draft), reason_(draft.reason()) { dtype_ids_.fill(kAbsent); }
 
+// The inputs' dtypes, a byte each, or 0 unless they are a few tensors. Leaves those in inputs_.
+uint64_t NodeBuilder::InputSignature(std::span<const Value> inputs) {
+  if (inputs.size() > sizeof(uint64_t)) return 0;
+  uint64_t signature = 0;
+  inputs_.clear();
+  for (const Value input : inputs) {
+    const auto type = static_cast<uint32_t>(input.is(Type::kTensor) ? draft_.TypeOf(input.tensor()) : DType::kInvalid);
+    if (type == 0 || type > UINT8_MAX) return 0;
+    signature = signature << 8 | type;
+    inputs_.push_back(input.tensor());
+  }
+  return signature;
+}
+
+Value NodeBuilder::AddNode(const Kind& kind) {
+  return Value::Of(draft_.Add({.kind = &kind, .inputs = draft_.arena().CopyArray<Tensor>(inputs_)}));
+}
+
 Value NodeBuilder::Build(OpId op, std::span<const Value> inputs, std::span<const NamedValue> attrs) {
+  const uint64_t signature = attrs.empty() ? InputSignature(inputs) : 0;
+  if (signature != 0 && op < inferred_.size() && inferred_[op].signature == signature)
+    return AddNode(*inferred_[op].kind);
+
   const OpSchema* schema = draft_.module().ops().schema(op);
   if (schema == nullptr || schema->inputs.size() != inputs.size()) {
     reason_.Because(
@@ -42,7 +64,11 @@ Value NodeBuilder::Build(OpId op, std::span<const Value> inputs, std::span<const
   if (!SetAttrs(*schema, attrs) || !InferAttrs(*schema, inputs) || !ConvertInputs(*schema, inputs)) return {};
   const Kind* kind = InternKind(op, *schema);
   if (!IsValid(*kind)) return {};
-  return Value::Of(draft_.Add({.kind = kind, .inputs = draft_.arena().CopyArray<Tensor>(inputs_)}));
+  if (signature != 0 && !kind->Is(fact::kRefInput) && std::ranges::equal(inputs_, inputs, {}, {}, &Value::tensor)) {
+    if (op >= inferred_.size()) inferred_.resize(draft_.module().ops().size());
+    inferred_[op] = {signature, kind};
+  }
+  return AddNode(*kind);
 }
 
 Value NodeBuilder::With(NodeId node, std::span<const NamedValue> attrs) {

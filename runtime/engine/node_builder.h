@@ -22,6 +22,8 @@ class NodeBuilder {
   std::optional<Tensor> ToTensor(Value value, DType type);
 
  private:
+  uint64_t InputSignature(std::span<const Value> inputs);
+  Value AddNode(const Kind& kind);
   bool SetAttrs(const OpSchema& schema, std::span<const NamedValue> attrs);
   bool InferAttrs(const OpSchema& schema, std::span<const Value> inputs);
   void InferFromTensor(const AttrDef& attr, Value& inferred, DType type);
@@ -40,6 +42,12 @@ class NodeBuilder {
   std::vector<Tensor> inputs_;
   std::array<ValueId, 32> dtype_ids_;
   std::vector<bool> valid_kinds_;
+  // By op: the kind last inferred for it from its inputs' dtypes alone.
+  struct Inferred {
+    uint64_t signature = 0;
+    const Kind* kind = nullptr;
+  };
+  std::vector<Inferred> inferred_;
 };
 
 }  // namespace graft

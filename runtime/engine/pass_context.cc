@@ -12,6 +12,7 @@ namespace {
 // The floor leaves room for rules that are quadratic on a small graph, as sorting by swaps is.
 constexpr int64_t kMinimumWork = 500'000;
 constexpr int64_t kWorkPerNodeOrEdge = 16;
+constexpr size_t kInputBytesPerWork = 64;
 // For rules that make ever larger attrs and constants.
 constexpr size_t kMinimumMemory = size_t{1} << 30;
 constexpr size_t kMemoryPerInputByte = 16;
@@ -27,7 +28,7 @@ PassContext::PassContext(Module& module, const RunSettings& settings)
     : module_(module),
       settings_(settings),
       index_(std::make_unique<Index>()),
-      work_left_(kMinimumWork),
+      work_left_(kMinimumWork + static_cast<int64_t>(module.source.size() / kInputBytesPerWork)),
       memory_limit_(kMinimumMemory + kMemoryPerInputByte * (module.source.size() + module.arena().bytes_used())) {
   for (const Graph* graph : module.AllGraphs())
     work_left_ += kWorkPerNodeOrEdge * (graph->num_nodes() + graph->num_edges());
