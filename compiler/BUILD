@@ -92,7 +92,7 @@ cc_library(
     name = "compiler",
     srcs = ["compile.cc"],
     hdrs = ["compile.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:compiler_users"],
     deps = [
         ":resolve",
         "//compiler/analyse",

@@ -1,4 +1,4 @@
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//tools/layers:optimizer_users"])
 
 # The passes that Graft ships. Each registers itself by being linked.
 cc_library(

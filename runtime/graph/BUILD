@@ -14,7 +14,7 @@ cc_library(
         "order.h",
         "value_table.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:graph_users"],
     deps = [
         "//schema:op_ids",
         "//schema:op_table",

@@ -7,7 +7,7 @@ cc_library(
         "tags.h",
         "wire.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = ["//schema:arena"],
 )
 
@@ -39,7 +39,7 @@ cc_library(
 cc_library(
     name = "tensor_name",
     hdrs = ["tensor_name.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = ["//runtime/graph"],
 )
 
@@ -53,7 +53,7 @@ cc_library(
     name = "input_file",
     srcs = ["input_file.cc"],
     hdrs = ["input_file.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = [
         ":system_call",
         ":wire",
@@ -65,7 +65,7 @@ cc_library(
     name = "output_file",
     srcs = ["output_file.cc"],
     hdrs = ["output_file.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = [
         ":system_call",
         "@conda//:abseil",
@@ -106,7 +106,7 @@ cc_library(
         "node_reader.h",
     ],
     hdrs = ["graph_reader.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = [
         ":fault",
         ":tensor_name",
@@ -127,7 +127,7 @@ cc_library(
         "graph_writer.cc",
     ],
     hdrs = ["graph_writer.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = [
         ":rope",
         ":wire",
@@ -141,7 +141,7 @@ cc_library(
     name = "graph_text",
     srcs = ["graph_text.cc"],
     hdrs = ["graph_text.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = [
         ":graph_reader",
         ":graph_writer",
@@ -158,7 +158,7 @@ cc_library(
         "meta_graph_writer.cc",
     ],
     hdrs = ["meta_graph.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = [
         ":fault",
         ":graph_writer",
@@ -208,7 +208,7 @@ cc_library(
         "model_writing.cc",
     ],
     hdrs = ["model.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:io_users"],
     deps = [
         ":format",
         ":graph_reader",

@@ -5,6 +5,6 @@ cc_library(
         "decision_tree.h",
         "program.h",
     ],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:program_users"],
     deps = ["//schema:value"],
 )

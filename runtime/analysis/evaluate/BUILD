@@ -1,4 +1,4 @@
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = ["//tools/layers:analysis_users"])
 
 cc_library(
     name = "evaluate",

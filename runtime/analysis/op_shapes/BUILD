@@ -4,7 +4,7 @@ cc_library(
     name = "tensor_info",
     srcs = ["tensor_info.cc"],
     hdrs = ["tensor_info.h"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:analysis_users"],
     deps = [
         "//schema:arena",
         "//schema:value",
@@ -32,7 +32,7 @@ cc_library(
     ],
     # GCC 14 raises it wrongly inside InlinedVector::insert.
     copts = ["-Wno-maybe-uninitialized"],
-    visibility = ["//visibility:public"],
+    visibility = ["//tools/layers:analysis_users"],
     deps = [
         ":tensor_info",
         "//runtime/graph",
