@@ -4,6 +4,7 @@ package(default_visibility = ["//tools/layers:optimizer_users"])
 cc_library(
     name = "built_in_passes",
     deps = [
+        "//gpu_layout",
         "//runtime/passes/cse",
         "//runtime/passes/fold_constants",
         "//runtime/passes/prune",

@@ -1,0 +1,82 @@
+"""Conversion to NCHW and back: transposes, bytes moved, results and time, beside Grappler's layout pass."""
+
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import tensorflow as tf
+
+from bench.harness import applications, graft, grappler, session
+from bench.harness.model import Model
+from bench.harness.setup import Setup
+from bench.harness.table import Cell, Judged, Table, at_most, holds
+from bench.layout.transposes import bytes_moved
+
+NCHW, NHWC = "--passes=layout:target=nchw", "--passes=layout:target=nhwc"
+# Training at batch 2 magnifies rounding: the gradients pass through a hundred batch norms, and Relus switch.
+TOLERANCES = {"frozen": 1e-3, "train": 5e-2}
+
+
+def read(path: Path) -> tf.compat.v1.GraphDef:
+    return tf.compat.v1.GraphDef.FromString(path.read_bytes())
+
+
+def converted_share(graph: tf.compat.v1.GraphDef) -> tuple[int, int]:
+    """The convolutions in NCHW, with their gradients, and all of them."""
+    formats = [node.attr["data_format"].s for node in graph.node if "conv2d" in node.op.lower()]
+    return formats.count(b"NCHW"), len(formats)
+
+
+def grappler_cells(model: Model, output: Path) -> dict[str, Cell]:
+    try:
+        result = grappler.optimize(model.graph, output, "layout", model.fetch, runs=1)
+    except subprocess.CalledProcessError:
+        return {"Grappler: in NCHW": "fails"}
+    graph = read(output)
+    moved = bytes_moved(graph)
+    return {
+        "Grappler: in NCHW": "{} of {}".format(*converted_share(graph)),
+        "its transposes": len(moved),
+        "its MB moved": sum(moved) / 1e6,
+        "its ms": result.passes_ms,
+    }
+
+
+def run(setup: Setup) -> Iterator[Table]:
+    conversion, results = Table("Conversion to NCHW"), Table("Results, time, and the way back")
+    there, back, other = (setup.scratch / f"{name}.pb" for name in ("there", "back", "other"))
+    for kind, tolerance in TOLERANCES.items():
+        for model in applications.graphs(setup.applications, kind):
+            fetch = f"--fetch={','.join(model.fetch)}"
+            milliseconds = graft.optimize(model.graph, there, NCHW, fetch, runs=setup.runs).pass_ms("layout")
+            cse_ms = graft.optimize(model.graph, other, "--passes=cse", fetch, runs=setup.runs).pass_ms("cse")
+            graft.optimize(there, back, NHWC, fetch, runs=1)
+            graph = read(there)
+            moved = bytes_moved(graph)
+            in_nchw, convolutions = converted_share(graph)
+            conversion.add(
+                {
+                    "graph": model.name,
+                    "Graft: in NCHW (all)": Judged(f"{in_nchw} of {convolutions}", in_nchw == convolutions),
+                    "transposes (≤ 10)": at_most(len(moved), 10),
+                    "MB moved": sum(moved) / 1e6,
+                    "ms": milliseconds,
+                    **grappler_cells(model, other),
+                }
+            )
+            expected = session.results(model, model.graph)
+            error = session.relative_error(expected, session.results(model, there))
+            ratio = milliseconds / cse_ms
+            results.add(
+                {
+                    "graph": model.name,
+                    "error in NCHW (≤ 0.001; train ≤ 0.05)": Judged(f"{error:.1e}", error <= tolerance),
+                    "time against cse (DenseNet train: ≤ 10x)": (
+                        at_most(ratio, 10, "x") if model.name == "densenet201_train" else f"{ratio:.1f}x"
+                    ),
+                    "transposes after the way back (0)": at_most(len(bytes_moved(read(back))), 0),
+                    "same bits then": holds(session.identical(expected, session.results(model, back))),
+                }
+            )
+    yield conversion
+    yield results

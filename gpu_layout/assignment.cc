@@ -1,0 +1,86 @@
+#include "gpu_layout/assignment.h"
+
+#include <algorithm>
+
+#include "gpu_layout/min_cut.h"
+
+namespace graft::layout {
+
+static_assert(Assignment::kStays == kSource && Assignment::kTurns == kSink);
+
+void Assignment::Link(Items<int> choices, Cost cost) {
+  if (cost == 0 || choices.size() < 2) return;
+  links_.push_back({linked_choices_.size(), choices.size(), cost});
+  linked_choices_.insert(linked_choices_.end(), choices.begin(), choices.end());
+}
+
+std::vector<bool> Assignment::Solve() const {
+  DisjointSets sets = ties_;
+  for (const int choice : forced_) {
+    if (sets.Find(choice) != kStays) sets.Join(choice, kTurns);
+  }
+
+  std::vector<Pipe> pipes;
+  pipes.reserve(linked_choices_.size() * 2);
+  int num_vertices = size_;
+  std::vector<int> ends;
+  for (const Linked& link : links_) {
+    ends.clear();
+    for (const int choice : ChoicesOf(link)) ends.push_back(sets.Find(choice));
+    std::ranges::sort(ends);
+    ends.erase(std::ranges::unique(ends).begin(), ends.end());
+    if (ends.size() < 2 || ends[1] == kTurns) continue;  // The same in every plan.
+    if (ends.size() == 2) {
+      pipes.push_back({ends[0], ends[1], link.cost, link.cost});
+      continue;
+    }
+    // Every path between two of them leads through one pipe, so a cut pays once however it splits them.
+    const int entry = num_vertices++;
+    const int exit = num_vertices++;
+    pipes.push_back({entry, exit, link.cost});
+    for (const int end : ends) {
+      pipes.push_back({end, entry, link.cost});
+      pipes.push_back({exit, end, link.cost});
+    }
+  }
+
+  std::vector<bool> turns = MinimumCut(num_vertices, pipes);
+  turns.resize(size_);
+  for (int choice = 0; choice < size_; ++choice) turns[choice] = turns[sets.Find(choice)];
+  return turns;
+}
+
+Cost Assignment::CostOf(const std::vector<bool>& turns) const {
+  Cost total = 0;
+  for (const Linked& link : links_) {
+    const bool first = turns[linked_choices_[link.first]];
+    if (std::ranges::any_of(ChoicesOf(link), [&](int choice) { return turns[choice] != first; })) total += link.cost;
+  }
+  return total;
+}
+
+std::vector<std::vector<int>> Assignment::Regions(const std::vector<bool>& turns) const {
+  DisjointSets sets = ties_;
+  for (const Linked& link : links_) {
+    int previous = kStays;
+    for (const int choice : ChoicesOf(link)) {
+      if (choice < kFirstOpen || !turns[choice]) continue;
+      if (previous != kStays) sets.Join(previous, choice);
+      previous = choice;
+    }
+  }
+  std::vector<std::vector<int>> regions;
+  std::vector<size_t> region_of(size_);
+  for (int choice = kFirstOpen; choice < size_; ++choice) {
+    if (!turns[choice]) continue;
+    const int least = sets.Find(choice);
+    if (least == choice) {
+      region_of[choice] = regions.size();
+      regions.emplace_back();
+    }
+    regions[region_of[least]].push_back(choice);
+  }
+  return regions;
+}
+
+}  // namespace graft::layout

@@ -1,0 +1,67 @@
+#include "gpu_layout/candidates.h"
+
+#include <algorithm>
+
+#include "runtime/analysis/constants.h"
+#include "schema/op_ids.h"
+
+namespace graft::layout {
+
+Candidates::Candidates(const Classifier& classifier) : spans_(classifier.graph().id_limit()) {
+  const Graph& graph = classifier.graph();
+  std::vector<NodeId> transposes;
+  bool has_convolutions = false;
+  for (NodeId node = 0; node < graph.id_limit(); ++node) {
+    if (!graph.alive(node)) continue;
+    const OpLayout* op = FindOpLayout(graph.op(node));
+    has_convolutions |= op != nullptr && op->has_format() && op->form != Form::kBias;
+    if (graph.op(node) == op::kTranspose) transposes.push_back(node);
+    if (classifier.HasOtherFormat(node)) Visit(classifier, node);
+  }
+  // Converters wrap each kernel in transposes, which cancel once the ops between two kernels turn.
+  for (const NodeId node : transposes) {
+    const std::span<const int64_t> order = has_convolutions ? PermutationOf(classifier, node) : std::span<int64_t>();
+    const int rank = static_cast<int>(order.size());
+    if (rank > kMinImageRank && std::ranges::equal(order, TurnOrder(classifier.to(), rank))) {
+      Visit(classifier, graph.input(node, 0).node);
+    }
+  }
+
+  while (!pending_.empty()) {
+    const NodeId node = pending_.back();
+    pending_.pop_back();
+    for (int index = 0; index < graph.num_inputs(node); ++index) {
+      if (InputRank(node, index) != 0) Visit(classifier, graph.input(node, index).node);
+    }
+    for (const Use use : graph.uses(node)) {
+      if (OutputRank({node, use.port}) != 0) Visit(classifier, use.consumer);
+    }
+  }
+}
+
+void Candidates::Visit(const Classifier& classifier, NodeId node) {
+  Span& span = spans_[node];
+  if (span.count >= 0) return;
+  span = {static_cast<int>(roles_.size()), classifier.NumRoles(node)};
+  for (int index = 0; index < span.count; ++index) {
+    const std::string_view obstacle = classifier.Classify(node, index, roles_.emplace_back());
+    if (obstacle.empty()) continue;
+    roles_.back().rank = 0;
+    if (span.count > 1) continue;
+    roles_.pop_back();
+    span.count = 0;
+    if (classifier.HasOtherFormat(node)) refusals_.push_back({node, obstacle});
+  }
+  if (span.count > 0) pending_.push_back(node);
+}
+
+std::span<const int64_t> PermutationOf(const Classifier& classifier, NodeId node) {
+  const Graph& graph = classifier.graph();
+  if (graph.op(node) != op::kTranspose || !graph.well_formed(node) || graph.Has(node, flag::kFed)) return {};
+  const Tensor order = graph.input(node, 1);
+  if (FindConstant(graph, order) == nullptr) return {};
+  const std::span<const int64_t> values = classifier.InfoOf(order).values();
+  return IsImageRank(std::ssize(values)) ? values : std::span<const int64_t>();
+}
+
+}  // namespace graft::layout

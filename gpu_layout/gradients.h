@@ -1,0 +1,33 @@
+// Recognizes the parts of gradient graphs that can turn although their ops, taken one by one, could not.
+#pragma once
+
+#include <string_view>
+
+#include "absl/container/flat_hash_set.h"
+#include "gpu_layout/turn.h"
+#include "runtime/analysis/shapes/shapes.h"
+#include "runtime/graph/module.h"
+
+namespace graft::layout {
+
+// `Reshape(Sum(gradient, BroadcastGradientArgs(shape, ...)), shape)`, which undoes a broadcast. The axes are not known
+// until it runs, but what is left of the gradient is.
+struct Unbroadcast {
+  int rank = 0;                // Of the gradient. 0 if the node is no such Reshape, or something else reads the Sum.
+  Axes dims;                   // Of the sum, with the summed axes kept.
+  bool gives_the_sum = false;  // The Reshape's result has those dims.
+};
+
+// Sees through the axes and shapes that an earlier conversion has turned.
+Unbroadcast FindUnbroadcast(const Graph& graph, Shapes& shapes, NodeId reshape);
+
+using GradientNames = absl::flat_hash_set<std::string_view>;
+
+// The values of `_gradient_op_type` whose gradient functions are in the library, traced for one layout.
+GradientNames SavedGradients(const Module& module);
+
+// Whether an IdentityN marks the custom gradient of `tf.nn.silu`, which is elementwise. Its first two inputs are then
+// the result and the features, and any other is a scalar.
+bool MarksSwish(const Graph& graph, Shapes& shapes, NodeId identity_n);
+
+}  // namespace graft::layout
