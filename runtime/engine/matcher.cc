@@ -1,6 +1,7 @@
 #include "runtime/engine/matcher.h"
 
 #include <algorithm>
+#include <map>
 
 #include "fmt/format.h"
 #include "runtime/analysis/reachability.h"
@@ -31,6 +32,7 @@ struct Matcher::Parts {
   RewriteCommitter committer;
   Reachability reachability;
   graft::Match match;
+  std::map<const void*, std::shared_ptr<void>> analyses;
 };
 
 Matcher::Matcher(PassContext& context, std::span<const std::string_view> ops, std::span<const Extern* const> externs)
@@ -52,7 +54,12 @@ void Matcher::SetGraph(Graph& graph) {
   parts_->draft.SetGraph(graph);
 }
 
-void Matcher::ForgetAnalyses() { parts_->reachability.Forget(); }
+void Matcher::ForgetAnalyses() {
+  parts_->reachability.Forget();
+  parts_->analyses.clear();
+}
+
+std::shared_ptr<void>& Matcher::AnalysisSlot(const void* key) { return parts_->analyses[key]; }
 
 void Matcher::Begin(NodeId root, const Attempt& attempt) {
   root_ = root;

@@ -99,6 +99,14 @@ class Matcher {
   Value BuildOp(OpId op, Args inputs, Items<NamedValue> attrs = {});
   // Takes a function from Module::NewFunction. It joins the library only if the rewrite commits and uses it.
   Value AddFunction(std::unique_ptr<Function> function);
+  // An extern's own analysis, made as T(context()) on first use. It lasts for one sweep over the module.
+  template <typename T>
+  T& Analysis() {
+    static const char key = 0;
+    std::shared_ptr<void>& slot = AnalysisSlot(&key);
+    if (slot == nullptr) slot = std::make_shared<T>(context_);
+    return *static_cast<T*>(slot.get());
+  }
 
   // For the driver.
   struct Attempt {
@@ -121,6 +129,7 @@ class Matcher {
   bool KeepsSignificantAttrs(NodeId node, std::span<const std::string_view> accounted);
   void RecordMiss(int line, int column, int progress);
   bool Admit(int64_t work);
+  std::shared_ptr<void>& AnalysisSlot(const void* key);
   size_t NumMatched() const;
   bool Backtrack(size_t num_matched);
 
