@@ -5,7 +5,11 @@ cc_library(
     name = "built_in_passes",
     deps = [
         "//gpu_layout",
+        "//rules",
         "//runtime/passes/cse",
+        "//runtime/passes/data:parallelize_maps",
+        "//runtime/passes/data/hoist_random",
+        "//runtime/passes/data/rebatch",
         "//runtime/passes/fold_constants",
         "//runtime/passes/prune",
     ],

@@ -5,7 +5,7 @@ import tensorflow as tf
 from google.protobuf import text_format
 
 from tests import judge
-from tests.binary import ROOT
+from tests.binary import ROOT, graft
 
 EXAMPLES = ROOT / "examples"
 SPEC = tf.TensorSpec([None], tf.int64)
@@ -36,3 +36,9 @@ def test_the_stricter_form_fuses_only_stages_of_one_name(same_name):
         stages["BatchDatasetV2"].s = stages["ParallelMapDataset"].s
     rules = EXAMPLES / "map_and_batch/fuse_same_name.rules"
     assert fused(graph, "--rules", rules, passes="fuse_same_name") == same_name
+
+
+def test_default_settings_fuse_the_example_pipeline(tmp_path):
+    graft("optimize", EXAMPLES / "input_pipeline.pbtxt", "-o", tmp_path / "optimized.pbtxt")
+    assert judge.count_ops(read(tmp_path / "optimized.pbtxt"), "MapAndBatchDataset") == 1
+    assert fused(read(EXAMPLES / "input_pipeline.pbtxt"))

@@ -4,14 +4,16 @@ cc_library(
     name = "shapes",
     srcs = [
         "calls.cc",
-        "calls.h",
         "shapes.cc",
         "solver.cc",
         "solver.h",
         "variables.cc",
         "variables.h",
     ],
-    hdrs = ["shapes.h"],
+    hdrs = [
+        "calls.h",
+        "shapes.h",
+    ],
     deps = [
         "//runtime/analysis:constants",
         "//runtime/analysis/evaluate",

@@ -1,0 +1,46 @@
+load("//tools:graft_rules.bzl", "graft_rules")
+load("//tools:rules_test.bzl", "rules_test")
+
+package(default_visibility = ["//visibility:public"])
+
+# The standard library.
+cc_library(
+    name = "rules",
+    deps = [
+        ":data_rules",
+    ],
+)
+
+filegroup(
+    name = "sources",
+    srcs = glob(["*.rules"]),
+)
+
+DATA_PASSES = [
+    "data_cleanup",
+    "data_fusion",
+    "fuse_sequential_maps",
+]
+
+DATA_IMPORTS = [
+    "dataset_samples.rules",
+    "datasets.rules",
+]
+
+graft_rules(
+    name = "data_rules",
+    srcs = [name + ".rules" for name in DATA_PASSES],
+    built_in = True,
+    imports = DATA_IMPORTS,
+    deps = ["//runtime/passes/data:externs"],
+)
+
+[
+    rules_test(
+        name = name + "_test",
+        src = name + ".rules",
+        data = DATA_IMPORTS,
+        strict = True,
+    )
+    for name in DATA_PASSES
+]

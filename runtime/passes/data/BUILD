@@ -1,0 +1,82 @@
+package(default_visibility = [":__subpackages__"])
+
+cc_library(
+    name = "stages",
+    srcs = [
+        "call_sites.cc",
+        "stages.cc",
+    ],
+    hdrs = [
+        "call_sites.h",
+        "stages.h",
+    ],
+    deps = [
+        "//runtime/analysis:constants",
+        "//runtime/graph",
+        "//schema:op_ids",
+        "@conda//:abseil",
+        "@conda//:fmt",
+    ],
+)
+
+cc_library(
+    name = "surroundings",
+    srcs = ["surroundings.cc"],
+    hdrs = ["surroundings.h"],
+    deps = [
+        ":stages",
+        "//runtime/engine:pass",
+    ],
+)
+
+cc_library(
+    name = "emitter",
+    srcs = ["emitter.cc"],
+    hdrs = ["emitter.h"],
+    deps = [
+        "//runtime/analysis/shapes",
+        "//runtime/graph",
+        "@conda//:xxhash",
+    ],
+)
+
+# What rules/datasets.rules declares.
+cc_library(
+    name = "externs",
+    srcs = [
+        "compose.cc",
+        "externs.cc",
+    ],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":emitter",
+        ":surroundings",
+        "//runtime/engine:rules",
+        "//runtime/io:wire",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "pass_parts",
+    hdrs = [
+        "flag_option.h",
+        "skip_log.h",
+    ],
+    deps = [
+        ":stages",
+        "//runtime/engine:pass",
+    ],
+)
+
+cc_library(
+    name = "parallelize_maps",
+    srcs = ["parallelize_maps.cc"],
+    visibility = ["//optimizer:__pkg__"],
+    deps = [
+        ":emitter",
+        ":pass_parts",
+        ":surroundings",
+    ],
+    alwayslink = True,
+)

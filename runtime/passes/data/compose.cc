@@ -1,0 +1,169 @@
+// The externs that make one function of two: `compose` and `conjoin`.
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/engine/externs.h"
+#include "runtime/engine/pass_context.h"
+#include "runtime/passes/data/emitter.h"
+#include "runtime/passes/data/stages.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+// Each composition copies its parts, so without a limit a chain of stages would take quadratic time.
+constexpr int64_t kMaxParts = 32;
+constexpr std::string_view kPartsAttr = "_graft_parts";
+
+int64_t NumParts(const Function& function) {
+  const auto attr = std::ranges::find(function.attrs, kPartsAttr, &NamedValue::name);
+  const bool is_composed = attr != function.attrs.end() && attr->value.is(Value::Type::kInt);
+  return is_composed ? std::clamp<int64_t>(attr->value.integer(), 1, kMaxParts) : 1;
+}
+
+// Any other attr, such as _XlaMustCompile, says how the body is run.
+bool OnlyDescribes(const NamedValue& attr) {
+  constexpr std::array<std::string_view, 6> kNames = {"_construction_context", "_disable_call_shape_inference",
+                                                      "_input_shapes",         "_original_func_name",
+                                                      "_tf_data_function",     kPartsAttr};
+  return std::ranges::find(kNames, attr.name) != kNames.end();
+}
+
+// The two functions that an extern is given, and the one that it makes of them.
+class Combination {
+ public:
+  Combination(Matcher& matcher, Args args)
+      : matcher_(matcher), module_(matcher.module()), first_(Find(args[0])), second_(Find(args[1])) {}
+
+  Value Compose() {
+    if (first_ == nullptr || second_ == nullptr || !TakesFirst(first_->results) || !Start("composed")) return {};
+    const std::vector<Tensor> arguments = CopyArguments(module_, *made_, *first_, first_->arguments);
+    const std::vector<Tensor> captures =
+        CopyArguments(module_, *made_, *second_, std::span(second_->arguments).subspan(first_->results.size()));
+    Graph& body = made_->body;
+    Emitter emit(module_, body);
+    const Emitter::Copy before = emit.Inline(*first_, arguments);
+
+    // As a control output it runs even if the second function ignores it, so work that can fail stays. It also keeps
+    // TensorFlow's own optimizer, which changes some values, from combining ops of the two.
+    std::vector<Value> types;
+    for (const NodeId result : first_->results) types.push_back(Value::Of(TypeOfPort(*first_, result)));
+    const NodeId barrier = emit.Op(op::kIdentityN, before.results, {{"T", emit.List(types)}}).node;
+    body.SetFlags(barrier, flag::kControlOutput);
+    std::vector<Tensor> passed;
+    passed.reserve(second_->arguments.size());
+    for (int port = 0; port < std::ssize(types); ++port) passed.push_back({barrier, port});
+    passed.insert(passed.end(), captures.begin(), captures.end());
+
+    const Emitter::Copy after = emit.Inline(*second_, passed);
+    for (const NodeId node : WithEffects(before)) body.AddControl(barrier, node);
+    for (const NodeId node : WithEffects(after)) body.AddControl(node, barrier);
+    CopyResults(module_, *made_, *second_, after.results);
+    return matcher_.AddFunction(std::move(made_));
+  }
+
+  Value Conjoin(int64_t num_shared) {
+    if (!IsPredicate(first_) || !IsPredicate(second_) || num_shared < 0 || num_shared > std::ssize(first_->arguments) ||
+        !TakesFirst(std::span(first_->arguments).first(num_shared)) || !Start("conjoined"))
+      return {};
+    const std::vector<Tensor> arguments = CopyArguments(module_, *made_, *first_, first_->arguments);
+    const std::vector<Tensor> captures =
+        CopyArguments(module_, *made_, *second_, std::span(second_->arguments).subspan(num_shared));
+    Emitter emit(module_, made_->body);
+    const Emitter::Copy before = emit.Inline(*first_, arguments);
+
+    // A filter rejects a result that is not a scalar, where an If would take it for true.
+    std::vector<Tensor> inputs = {emit.Op(op::kEnsureShape, before.results, {{"shape", emit.Shape({})}})};
+    for (const NodeId node : WithEffects(before)) made_->body.AddControl(inputs[0].node, node);
+    inputs.insert(inputs.end(), arguments.begin(), arguments.begin() + num_shared);
+    inputs.insert(inputs.end(), captures.begin(), captures.end());
+
+    std::unique_ptr<Function> never = NewStageFunction(module_, "never", second_->name);
+    CopyArguments(module_, *never, *second_, second_->arguments);
+    module_.AddResult(*never, "keep", DType::kBool, Emitter(module_, never->body).Bool(false));
+    const Tensor keep = emit.Op(second_->is_stateful ? op::kIf : op::kStatelessIf, inputs,
+                                {{"then_branch", emit.Func(*second_)},
+                                 {"else_branch", matcher_.AddFunction(std::move(never))},
+                                 {"Tout", emit.List({Value::Of(DType::kBool)})},
+                                 {"_lower_using_switch_merge", Value::Bool(true)}});
+    module_.AddResult(*made_, "keep", DType::kBool, keep);
+    return matcher_.AddFunction(std::move(made_));
+  }
+
+ private:
+  bool Decline(std::string_view why) {
+    return matcher_.reason().Because([why] { return std::string(why); });
+  }
+
+  const Function* Find(Value func) {
+    const Function* function = FunctionIn(module_, func);
+    if (function == nullptr) {
+      Decline("a function is a template, or is not in the library");
+    } else if (!std::ranges::all_of(function->attrs, OnlyDescribes)) {
+      Decline("a function has an attr that its parts would lose");
+    } else if (matcher_.context().effects().OfFunction(function->name) && HasV1ControlFlow(function->body)) {
+      Decline("a function has effects and V1 control flow, so nothing can wait for them");
+    } else {
+      return function;
+    }
+    return nullptr;
+  }
+
+  static bool HasV1ControlFlow(const Graph& body) {
+    for (NodeId node = 0; node < body.id_limit(); ++node) {
+      if (body.alive(node) && body.kind(node).Is(fact::kControlFlow)) return true;
+    }
+    return false;
+  }
+
+  bool IsPredicate(const Function* function) {
+    return (function != nullptr && function->results.size() == 1 &&
+            TypeOfPort(*function, function->results[0]) == DType::kBool) ||
+           Decline("a predicate must return one bool");
+  }
+
+  // Whether the second function's leading arguments have the types of these arguments or results of the first.
+  bool TakesFirst(std::span<const NodeId> ports) {
+    const auto agree = [this](NodeId a, NodeId b) { return TypeOfPort(*first_, a) == TypeOfPort(*second_, b); };
+    return (!ports.empty() && ports.size() <= second_->arguments.size() &&
+            std::equal(ports.begin(), ports.end(), second_->arguments.begin(), agree)) ||
+           Decline("the second function does not take what it would be given");
+  }
+
+  bool Start(std::string_view stem) {
+    const int64_t parts = NumParts(*first_) + NumParts(*second_);
+    if (parts > kMaxParts) return Decline("one function is made of at most 32");
+    made_ = NewStageFunction(module_, stem, absl::StrCat(first_->name, " ", second_->name));
+    made_->is_stateful = first_->is_stateful || second_->is_stateful;
+    SetFunctionAttr(*made_, {kPartsAttr, Value::Int(parts)});
+    return true;
+  }
+
+  std::vector<NodeId> WithEffects(const Emitter::Copy& copy) {
+    std::vector<NodeId> nodes;
+    std::ranges::copy_if(copy.nodes, std::back_inserter(nodes), [this](NodeId node) {
+      return node != kNoNode && matcher_.context().effects().Of(made_->body.kind(node));
+    });
+    return nodes;
+  }
+
+  Matcher& matcher_;
+  Module& module_;
+  const Function* first_;
+  const Function* second_;
+  std::unique_ptr<Function> made_;
+};
+
+const ExternRegistration kCompose("compose", "(func, func) -> func",
+                                  [](Matcher& matcher, Args args) { return Combination(matcher, args).Compose(); });
+
+const ExternRegistration kConjoin("conjoin", "(func, func, int) -> func", [](Matcher& matcher, Args args) {
+  return Combination(matcher, args).Conjoin(args[2].integer());
+});
+
+}  // namespace
+}  // namespace graft::data

@@ -1,0 +1,113 @@
+// The questions that rules/datasets.rules lets a rule ask about stages, and its way of joining their names.
+#include "runtime/engine/externs.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "runtime/engine/pass_context.h"
+#include "runtime/io/wire.h"
+#include "runtime/passes/data/stages.h"
+#include "runtime/passes/data/surroundings.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+// Field 1 of tensorflow.data.Metadata, which is length-delimited.
+constexpr uint32_t kNameTag = (1 << 3) | 2;
+
+// Null for a node that the rule is building.
+const Kind* KindOf(Matcher& matcher, Value tensor) {
+  return tensor.node() < 0 ? nullptr : &matcher.graph().kind(tensor.node());
+}
+
+template <bool (Surroundings::*kQuestion)(Place)>
+Value Ask(Matcher& matcher, Args args) {
+  if (KindOf(matcher, args[0]) == nullptr) return {};
+  Function* function = matcher.module().FunctionOf(matcher.graph());
+  const Place place = {function == nullptr ? &matcher.module().graph() : &function->body, args[0].node()};
+  return Value::Bool((matcher.Analysis<Surroundings>().*kQuestion)(place));
+}
+
+Value IsIdentity(Matcher& matcher, Args args) {
+  const Function* function = FunctionIn(matcher.module(), args[0]);
+  if (function == nullptr) return {};
+  const Graph& body = function->body;
+  bool is_identity = function->results.size() == function->arguments.size();
+  for (size_t i = 0; is_identity && i < function->results.size(); ++i) {
+    is_identity = Origin(body, body.input(function->results[i], 0)) == Tensor{function->arguments[i], 0};
+  }
+  // Any other op might fail.
+  for (NodeId node = 0; is_identity && node < body.id_limit(); ++node) {
+    const OpId op = body.op(node);
+    is_identity = body.Has(node, flag::kErased | flag::kArgument | flag::kResult) || op == op::kIdentity ||
+                  op == op::kIdentityN || op == op::kNoOp || op == op::kConst;
+  }
+  return Value::Bool(is_identity);
+}
+
+Value AddsNoShapes(Matcher& matcher, Args args) {
+  const Kind* a = KindOf(matcher, args[0]);
+  const Kind* b = KindOf(matcher, args[1]);
+  if (a == nullptr || b == nullptr) return {};
+  const auto says_no_more = [](Value shape, Value other) { return !shape.has_items() || Identical(shape, other); };
+  return Value::Bool(ElementShapes(*b).empty() ||
+                     std::ranges::equal(ElementShapes(*a), ElementShapes(*b), says_no_more));
+}
+
+constexpr int kUnbounded = 1000;
+
+// Of a component that a map function returns.
+int UnknownDimensions(const Function& function, size_t component, Value shape) {
+  if (shape.has_items()) {
+    const auto unknown = static_cast<int>(std::ranges::count(shape.items(), false, &Value::known));
+    // Beside a zero, different sizes give the same number of elements.
+    const bool is_empty = std::ranges::any_of(shape.items(), [](Value dim) { return Identical(dim, Value::Int(0)); });
+    return is_empty && unknown > 0 ? kUnbounded : unknown;
+  }
+  // TensorFlow declares no rank for the variants that hold ragged and sparse tensors.
+  const Graph& body = function.body;
+  const Kind& encoder = body.kind(Origin(body, body.input(function.results[component], 0)).node);
+  const bool is_fixed = encoder.op == op::kSerializeSparse ||
+                        (encoder.op == op::kRaggedTensorToVariant && encoder.attr("batched_input").is_false());
+  return is_fixed ? 0 : kUnbounded;
+}
+
+Value MostUnknownDimensions(Matcher& matcher, Args args) {
+  const Kind* kind = KindOf(matcher, args[0]);
+  const Function* function = kind == nullptr ? nullptr : FunctionIn(matcher.module(), kind->attr("f"));
+  if (function == nullptr) return {};
+  const std::span<const Value> shapes = ElementShapes(*kind);
+  if (shapes.size() != function->results.size()) return {};
+  int most = 0;
+  for (size_t i = 0; i < shapes.size(); ++i) most = std::max(most, UnknownDimensions(*function, i, shapes[i]));
+  return Value::Int(most);
+}
+
+Value JoinNames(Matcher& matcher, Args args) {
+  const std::string_view first = wire::StringField(args[0].text(), kNameTag);
+  const std::string_view second = wire::StringField(args[1].text(), kNameTag);
+  if (first.empty() || second.empty()) return first.empty() ? args[1] : args[0];
+  // So that a long chain of stages does not make names of quadratic total length.
+  constexpr size_t kMaxLength = 4096;
+  if (first.size() > kMaxLength) return args[0];
+  std::string metadata;
+  wire::AppendField(metadata, kNameTag, absl::StrCat(first, ",", second));
+  return Value::String(matcher.arena().Copy(metadata));
+}
+
+const ExternRegistration kRegistrations[] = {
+    {"is_inspected", "(tensor) -> bool", Ask<&Surroundings::IsInspected>},
+    {"errors_are_ignored", "(tensor) -> bool", Ask<&Surroundings::ErrorsAreIgnored>},
+    {"may_resume", "(tensor) -> bool", Ask<&Surroundings::MayResume>},
+    {"counts_iterators", "(tensor) -> bool", Ask<&Surroundings::CountsIterators>},
+    {"may_read_ahead", "(tensor) -> bool", Ask<&Surroundings::MayReadAhead>},
+    {"is_identity", "(func) -> bool", IsIdentity},
+    {"adds_no_shapes", "(tensor, tensor) -> bool", AddsNoShapes},
+    {"unknown_dimensions", "(tensor) -> int", MostUnknownDimensions},
+    {"join_names", "(string, string) -> string", JoinNames},
+};
+
+}  // namespace
+}  // namespace graft::data

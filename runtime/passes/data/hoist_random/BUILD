@@ -1,0 +1,15 @@
+cc_library(
+    name = "hoist_random",
+    srcs = [
+        "hoist_random.cc",
+        "stateless_copies.cc",
+        "stateless_copies.h",
+    ],
+    visibility = ["//optimizer:__pkg__"],
+    deps = [
+        "//runtime/passes/data:emitter",
+        "//runtime/passes/data:pass_parts",
+        "//runtime/passes/data:surroundings",
+    ],
+    alwayslink = True,
+)

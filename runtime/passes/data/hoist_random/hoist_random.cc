@@ -1,0 +1,294 @@
+// The `hoist_random` pass: makes map functions stateless, by zipping their input with what their random ops need.
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "fmt/format.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/engine/pass_registry.h"
+#include "runtime/passes/data/flag_option.h"
+#include "runtime/passes/data/hoist_random/stateless_copies.h"
+#include "runtime/passes/data/skip_log.h"
+#include "runtime/passes/data/surroundings.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+constexpr std::string_view kPass = "hoist_random";
+constexpr std::string_view kRule = "HoistRandom";
+// Any but zero, which means unseeded. Each op adds its own seeds to the numbers that come of it.
+constexpr int64_t kFixedDatasetSeed = 1;
+constexpr int kMaxNesting = 32;
+
+Tensor SeedPairs(Emitter& emit, int64_t seed, int64_t seed2) {
+  const NamedValue types = {"output_types", emit.List({Value::Of(DType::kInt64)})};
+  // The older RandomDataset would give every epoch the same numbers.
+  const Tensor numbers = emit.Op(
+      op::kRandomDatasetV2, {emit.Int(seed), emit.Int(seed2), emit.Op(op::kDummySeedGenerator, {})},
+      {types, {"output_shapes", emit.List({emit.Shape({})})}, {"rerandomize_each_iteration", Value::Bool(true)}});
+  return emit.Op(op::kBatchDatasetV2, {numbers, emit.Int(2), emit.Bool(true)},
+                 {types, {"output_shapes", emit.List({emit.Shape({Value::Int(2)})})}});
+}
+
+Tensor Indices(Emitter& emit) {
+  return emit.Op(op::kRangeDataset, {emit.Int(0), emit.Int(INT64_MAX), emit.Int(1)},
+                 {{"output_types", emit.List({Value::Of(DType::kInt64)})},
+                  {"output_shapes", emit.List({emit.Shape({})})},
+                  {"replicate_on_split", Value::Bool(true)}});
+}
+
+class Hoister {
+ public:
+  Hoister(PassContext& context, bool reseed)
+      : context_(context),
+        module_(context.module()),
+        reseed_(reseed),
+        sites_(module_),
+        surroundings_(context),
+        copies_(context, sites_),
+        skipped_(context, kPass, kRule) {}
+
+  void Run() {
+    // In this order, a function's own maps are done before it is copied.
+    for (Graph* graph : sites_.CalleesFirst()) {
+      for (NodeId node = 0; node < graph->id_limit(); ++node) {
+        if (graph->Has(node, flag::kErased | flag::kFed) || !graph->well_formed(node)) continue;
+        if (StageIs(graph->op(node), stage::kMap)) Consider({graph, node});
+        if (StageIs(graph->op(node), stage::kFlattens)) SeedInnerPipelines({graph, node});
+      }
+    }
+    RemoveIfUnused(module_, std::move(replaced_));
+  }
+
+ private:
+  void Consider(Place map) {
+    Function* function = FunctionOf(map);
+    if (function == nullptr || !context_.effects().OfFunction(function->name)) return;
+    Seeded seeded = Seeded::kLeave;
+    StatelessCopies::Survey survey = copies_.Examine(*function, seeded);
+    if (survey.sources.none() && !survey.seeded && !survey.hopeless) return;
+    if (context_.effects().InLoop(*map.graph, map.node)) return skipped_.Add(map, "stays, as it is in a V1 loop");
+    if (surroundings_.IsInspected(map)) {
+      return skipped_.Add(map, "stays, as something depends on which ops its pipeline has");
+    }
+
+    const std::string why_not_counted = survey.seeded ? WhyIndexMiscounts(map, *function) : "";
+    if (survey.seeded && why_not_counted.empty()) survey = copies_.Examine(*function, seeded = Seeded::kKeepValues);
+    const bool can_reseed = survey.seeded && CanBeSeeded(*map.graph, 0);
+    if (reseed_ && can_reseed) survey = copies_.Examine(*function, seeded = Seeded::kReseed);
+
+    if (const auto& left = survey.seeded) {
+      skipped_.Add(map, fmt::format("the seeded op {} stays, as {}{}", Describe(module_, left->place),
+                                    left->why.empty() ? why_not_counted : left->why,
+                                    can_reseed ? "; reseed=true would allow other values" : ""));
+    }
+    if (const auto& left = survey.hopeless) {
+      skipped_.Add(map, fmt::format("{} stays, as {}", Describe(module_, left->place), left->why));
+    }
+    if (survey.sources.any() && context_.Admit(skipped_.rule(), *map.graph, map.node)) {
+      const auto num_components = static_cast<int>(function->arguments.size() - Captures(map).size());
+      Zip(map, *function, survey.sources, copies_.Make(*function, seeded, num_components));
+    }
+  }
+
+  // Where a dataset ends up, or why one iterator may go through it more than once.
+  struct Destination {
+    Place last;
+    std::string why_reread;
+  };
+
+  // A seeded op's state lasts as long as the outermost iterator, and moves on with each call of its function. So this
+  // is empty if the number of earlier calls is the element's index.
+  std::string WhyIndexMiscounts(Place map, const Function& function) {
+    if (sites_.RunsInStage(*map.graph)) return "its pipeline is built anew for each element of another";
+    if (surroundings_.ErrorsAreIgnored(map)) return "errors are ignored later";
+    if (std::string why = DestinationOf(map).why_reread; !why.empty()) return why;
+    return HasOneSiteAPipeline(function) ? "" : "several stages share its function";
+  }
+
+  bool HasOneSiteAPipeline(const Function& function) {
+    const auto [known, is_new] = one_site_a_pipeline_.try_emplace(&function);
+    if (!is_new) return known->second;
+    absl::flat_hash_set<Place> pipelines;
+    return known->second = std::ranges::all_of(sites_.Of(function), [&](Place site) {
+             const Destination destination = DestinationOf(site);
+             return IsStage(site.kind()) && !sites_.RunsInStage(*site.graph) && destination.why_reread.empty() &&
+                    pipelines.insert(destination.last).second;
+           });
+  }
+
+  Destination DestinationOf(Place dataset) {
+    std::vector<Place> path;
+    Destination destination;
+    for (std::optional<Place> place = dataset; place;) {
+      const auto [known, is_new] = destinations_.try_emplace(*place);
+      if (!is_new) {
+        destination = known->second;
+        break;
+      }
+      path.push_back(destination.last = *place);
+      place = OnlyReader(*place, destination.why_reread);
+    }
+    for (const Place place : path) destinations_[place] = destination;
+    return destination;
+  }
+
+  // The next place that the dataset goes to. Sets `why` if one iterator may go through it more than once from there.
+  std::optional<Place> OnlyReader(Place dataset, std::string& why) {
+    std::vector<std::pair<Place, int>> readers;
+    if (dataset.graph->Has(dataset.node, flag::kResult)) {
+      for (const Place site : sites_.Of(*module_.FunctionOf(*dataset.graph))) {
+        if (site.kind().op != op::kOneShotIterator) readers.emplace_back(site, -1);
+      }
+    }
+    for (const Use use : dataset.graph->uses(dataset.node)) {
+      if (use.port != kControlPort && !StageIs(dataset.graph->op(use.consumer), stage::kIterates))
+        readers.emplace_back(Place{dataset.graph, use.consumer}, use.index);
+    }
+    if (readers.empty()) return std::nullopt;
+    const auto [reader, index] = readers.front();
+    const Kind& kind = reader.kind();
+    const bool returns = index < 0 && (kind.op == op::kPartitionedCall || kind.op == op::kStatefulPartitionedCall);
+    const bool reads_once =
+        IsStage(kind) && !StageIs(kind.op, stage::kRereads) && (index == 0 || !kind.Is(fact::kCallsFunction));
+    if (readers.size() > 1) {
+      why = fmt::format("{} is used more than once", Describe(module_, dataset));
+    } else if (returns || reads_once || kind.op == op::kIdentity || kind.op == op::k_Retval) {
+      return reader;
+    } else {
+      why = fmt::format("{} may go through the map more than once", Describe(module_, reader));
+    }
+    return std::nullopt;
+  }
+
+  // A seeded RandomDataset starts again whenever it is built. So one in the function of a flat_map or an interleave
+  // must get its seeds from that stage.
+  bool CanBeSeeded(const Graph& graph, int depth) {
+    if (!sites_.RunsInStage(graph)) return true;
+    if (const auto [known, is_new] = can_be_seeded_.try_emplace(&graph, false); !is_new) return known->second;
+    const Function* function = module_.FunctionOf(graph);
+    const bool can = depth < kMaxNesting &&
+                     std::ranges::all_of(
+                         sites_.Of(*function),
+                         [&](Place site) {
+                           return StageIs(site.kind().op, stage::kFlattens) &&
+                                  !site.graph->Has(site.node, flag::kFed) && site.graph->well_formed(site.node) &&
+                                  FunctionOf(site) == function && !surroundings_.IsInspected(site) &&
+                                  !context_.effects().InLoop(*site.graph, site.node) &&
+                                  CanBeSeeded(*site.graph, depth + 1);
+                         });
+    return can_be_seeded_[&graph] = can;
+  }
+
+  void SeedInnerPipelines(Place outer) {
+    Function* function = FunctionOf(outer);
+    if (function == nullptr || !fixed_sources_.contains(&function->body)) return;
+    std::unique_ptr<Function> made = NewStageFunction(module_, absl::StrCat(function->name, "_reseeded"), kPass);
+    made->is_stateful = true;
+    const std::span<const NodeId> originals = function->arguments;
+    const size_t num_components = originals.size() - Captures(outer).size();
+    std::vector<Tensor> arguments = CopyArguments(module_, *made, *function, originals.first(num_components));
+    const Tensor seeds = module_.AddArgument(*made, "fixed_seed", DType::kInt64);
+    std::ranges::copy(CopyArguments(module_, *made, *function, originals.subspan(num_components)),
+                      std::back_inserter(arguments));
+    Emitter emit(module_, made->body);
+    const Emitter::Copy copy = emit.Inline(*function, arguments);
+    CopyResults(module_, *made, *function, copy.results);
+    const NodeId pair = emit.Op(op::kUnpack, {seeds}, {{"num", Value::Int(2)}}).node;
+    for (const NodeId source : fixed_sources_[&function->body]) {
+      for (const int index : {0, 1}) {
+        const Tensor own = made->body.input(copy.nodes[source], index);
+        made->body.SetInput(copy.nodes[source], index, emit.Op(op::kAddV2, {own, Tensor{pair, index}}));
+      }
+    }
+    Zip(outer, *function, Sources().set(kFixedSeed), module_.AddFunction(std::move(made)));
+  }
+
+  // Null unless the stage's function is known, and takes an element.
+  Function* FunctionOf(Place stage) const {
+    Function* function = FunctionIn(module_, stage.kind().attr("f"));
+    return function != nullptr && function->arguments.size() > Captures(stage).size() ? function : nullptr;
+  }
+
+  // Makes the stage run `replacement`, which takes the sources after each element.
+  void Zip(Place stage, Function& function, Sources sources, const Function& replacement) {
+    Graph& graph = *stage.graph;
+    Emitter emit(module_, graph, stage.node);
+    const size_t num_components = function.arguments.size() - Captures(stage).size();
+    std::vector<Value> types;
+    for (size_t i = 0; i < num_components; ++i) types.push_back(Value::Of(TypeOfPort(function, function.arguments[i])));
+    const std::span<const Value> declared = ElementShapes(stage.input(0).kind());
+    std::vector<Value> shapes(declared.begin(), declared.end());
+    if (shapes.size() != num_components || !IsStage(stage.input(0).kind())) {
+      shapes.assign(num_components, Value::UnrankedShape());
+    }
+
+    std::vector<Tensor> zipped = {graph.input(stage.node, 0)};
+    const auto add = [&](Tensor dataset) {
+      zipped.push_back(dataset);
+      types.push_back(Value::Of(DType::kInt64));
+      shapes.push_back(ElementShapes(graph.kind(dataset.node))[0]);
+    };
+    if (sources[kFreshSeed]) add(SeedPairs(emit, 0, 0));
+    if (sources[kFixedSeed]) {
+      // Stages that shared a function shared its state, and so drew different numbers.
+      add(SeedPairs(emit, kFixedDatasetSeed, times_reseeded_[&function]++));
+      if (sites_.RunsInStage(graph)) fixed_sources_[&graph].push_back(graph.input(zipped.back().node, 0).node);
+    }
+    if (sources[kIndex]) add(Indices(emit));
+    graph.SetInput(
+        stage.node, 0,
+        emit.Op(op::kZipDataset, zipped, {{"output_types", emit.List(types)}, {"output_shapes", emit.List(shapes)}}));
+    graph.SetKind(stage.node, module_.kinds().With(stage.kind(), {{"f", emit.Func(replacement)}}));
+    replaced_.push_back(&function);
+  }
+
+  PassContext& context_;
+  Module& module_;
+  bool reseed_;
+  CallSites sites_;
+  Surroundings surroundings_;
+  StatelessCopies copies_;
+  SkipLog skipped_;
+  absl::flat_hash_map<Place, Destination> destinations_;
+  absl::flat_hash_map<const Function*, bool> one_site_a_pipeline_;
+  absl::flat_hash_map<const Function*, int64_t> times_reseeded_;
+  absl::flat_hash_map<const Graph*, bool> can_be_seeded_;
+  // The seeded RandomDatasets that were added to each function of a stage.
+  absl::flat_hash_map<const Graph*, std::vector<NodeId>> fixed_sources_;
+  std::vector<Function*> replaced_;
+};
+
+class HoistRandomPass : public Pass {
+ public:
+  explicit HoistRandomPass(bool reseed) : reseed_(reseed) {}
+
+  absl::Status Run(PassContext& context) override {
+    Hoister(context, reseed_).Run();
+    return absl::OkStatus();
+  }
+
+ private:
+  bool reseed_;
+};
+
+const PassRegistration kRegistration(kPass, [] {
+  return PassDefinition{
+      .name = std::string(kPass),
+      .description = "Makes tf.data map functions stateless, by moving their randomness into the pipeline.",
+      .options = {{"reseed", "true lets seeded ops draw other values, still the same in every run"}},
+      .rules = {std::string(kRule)},
+      .create = [](const PassOptions& options) -> absl::StatusOr<std::unique_ptr<Pass>> {
+        const absl::StatusOr<bool> reseed = FlagOption(options, "reseed", false);
+        if (!reseed.ok()) return reseed.status();
+        return std::make_unique<HoistRandomPass>(*reseed);
+      },
+  };
+});
+
+}  // namespace
+}  // namespace graft::data

@@ -1,0 +1,295 @@
+#include "runtime/passes/data/rebatch/elements.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "fmt/format.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/analysis/shapes/calls.h"
+#include "runtime/analysis/shapes/shapes.h"
+#include "runtime/passes/data/rebatch/row_wise.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+bool GroupsByWindow(OpId op) { return op == op::kGroupByWindowDataset || op == op::kExperimentalGroupByWindowDataset; }
+
+void Block(Elements& elements, Place place, std::string why) {
+  if (!elements.obstacle) elements.obstacle = {place, std::move(why)};
+}
+
+std::vector<Component> DeclaredComponents(const Kind& kind) {
+  const std::span<const Value> types = ElementTypes(kind);
+  const std::span<const Value> shapes = ElementShapes(kind);
+  // The readers of files declare nothing.
+  if (types.empty() && kind.schema->FindInput("filenames") >= 0) return {{DType::kString, Value::Shape({})}};
+  std::vector<Component> components(types.size());
+  for (size_t i = 0; i < types.size(); ++i) {
+    components[i].type = types[i].dtype();
+    if (shapes.size() == types.size()) components[i].shape = shapes[i];
+    if (components[i].type == DType::kVariant) components[i].form = Component::kOpaque;
+  }
+  return components;
+}
+
+// Takes all but the declared types and shapes.
+void Inherit(std::vector<Component>& components, const std::vector<Component>& from) {
+  if (!std::ranges::equal(components, from, {}, &Component::type, &Component::type)) return;
+  for (size_t i = 0; i < from.size(); ++i) {
+    const Value shape = components[i].shape;
+    components[i] = from[i];
+    components[i].shape = shape;
+  }
+}
+
+// What holds of a component that may be either.
+void Join(Component& into, const Component& other) {
+  if (into.batch_size != other.batch_size) into.batch_size.reset();
+  if (!Identical(into.shape, other.shape)) into.shape = Value::UnrankedShape();
+  into.width_varies |= other.width_varies || into.encoder != other.encoder;
+  // The op that unpacks a ragged batch takes either form.
+  if (into.form == Component::kRows && other.form == Component::kRagged) {
+    into.form = other.form;
+    into.encoder = other.encoder;
+  } else if (into.form != other.form && (into.form != Component::kRagged || other.form != Component::kRows)) {
+    into.form = Component::kOpaque;
+  }
+}
+
+std::optional<int64_t> CommonBatchSize(const std::vector<Component>& components) {
+  const auto agrees = [&](const Component& other) { return other.batch_size == components[0].batch_size; };
+  return !components.empty() && std::ranges::all_of(components, agrees) ? components[0].batch_size : std::nullopt;
+}
+
+bool HasFixedWidth(Value shape, size_t first_axis) {
+  return shape.has_items() && shape.items().size() >= first_axis &&
+         std::ranges::all_of(shape.items().subspan(first_axis), &Value::known);
+}
+
+std::optional<int64_t> RangeLength(Place range) {
+  const std::optional<int64_t> start = ConstantInput(range, "start");
+  const std::optional<int64_t> stop = ConstantInput(range, "stop");
+  if (!start || !stop || ConstantInput(range, "step") != 1 || *start < 0 || *stop < *start) return std::nullopt;
+  return *stop - *start;
+}
+
+}  // namespace
+
+bool HasNoRemainder(const Elements& input, int64_t batch_size) {
+  return input.count && (*input.count == Elements::kEndless || *input.count % batch_size == 0);
+}
+
+Elements& ElementAnalysis::Of(Dataset dataset) {
+  // The second member says that its sources are done. One that is met again on a cycle is not known.
+  std::vector<std::pair<Dataset, bool>> pending = {{dataset, false}};
+  while (!pending.empty()) {
+    const auto [current, is_ready] = pending.back();
+    pending.pop_back();
+    if (is_ready) {
+      known_[current] = Derive(current, Sources(current));
+      order_.push_back(current);
+    } else if (const auto [entry, is_new] = known_.try_emplace(current); is_new) {
+      Block(entry->second, current.place(), "it is part of a cycle");
+      pending.emplace_back(current, true);
+      for (const Dataset source : Sources(current)) pending.emplace_back(source, false);
+    }
+  }
+  return known_[dataset];
+}
+
+std::vector<Dataset> ElementAnalysis::Sources(Dataset dataset) const {
+  Graph& graph = *dataset.graph;
+  const auto [node, port] = dataset.tensor;
+  const Kind& kind = graph.kind(node);
+  std::vector<Dataset> sources;
+  if (graph.Has(node, flag::kFed | flag::kArgument) || !graph.well_formed(node) || port >= kind.num_outputs) return {};
+  const auto add_result = [&](Function* function) {
+    if (function != nullptr && port < std::ssize(function->results))
+      sources.push_back({&function->body, function->body.input(function->results[port], 0)});
+  };
+  if (kind.op == op::kIdentity || kind.op == op::kIdentityN) {
+    sources.push_back({&graph, graph.input(node, port)});
+  } else if (!IsStage(kind)) {
+    const Call call = DescribeCall(module_, kind);
+    if (call.loops) return {};
+    for (const Function* callee : call.callees) add_result(module_.FindFunction(callee->name));
+  } else if (StageIs(kind.op, stage::kFlattens) || GroupsByWindow(kind.op)) {
+    add_result(FunctionIn(module_, kind.attr(GroupsByWindow(kind.op) ? "reduce_func" : "f")));
+  } else if (kind.op == op::kZipDataset || kind.op == op::kConcatenateDataset) {
+    for (const Tensor input : graph.inputs(node)) sources.push_back({&graph, input});
+  } else if (kind.op == op::kDirectedInterleaveDataset || kind.op == op::kExperimentalDirectedInterleaveDataset) {
+    for (const Tensor input : graph.inputs(node).subspan(1)) sources.push_back({&graph, input});
+  } else if (InputIndex(kind, "input_dataset") == 0) {
+    sources.push_back({&graph, graph.input(node, 0)});
+  }
+  return sources;
+}
+
+Elements ElementAnalysis::Derive(Dataset dataset, const std::vector<Dataset>& sources) {
+  const Place place = dataset.place();
+  Elements elements;
+  if (IsStage(place.kind()) && place.graph->well_formed(place.node)) {
+    elements = DeriveStage(place, sources);
+  } else if (sources.size() == 1) {
+    elements = known_[sources[0]];
+    elements.parts = sources;
+  } else if (!sources.empty()) {
+    Chain(place, sources, elements);
+  } else {
+    Block(elements, place, "Graft cannot see where its elements come from");
+  }
+  if (context_.effects().InLoop(*place.graph, place.node)) Block(elements, place, "it is in a V1 loop");
+  return elements;
+}
+
+Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& sources) {
+  const OpId op = stage.kind().op;
+  Elements elements = {.components = DeclaredComponents(stage.kind())};
+  if (sources.empty()) {
+    Count(stage, {}, elements);
+    Block(elements, stage, "no batch stage comes after it");
+    return elements;
+  }
+  const Elements& input = known_[sources[0]];
+  const bool passes_all = StageIs(op, stage::kTransparent) || op == op::kRepeatDataset || op == op::kFlatMapDataset ||
+                          op == op::kConcatenateDataset ||
+                          (StageIs(op, stage::kFlattens) && ConstantInput(stage, "cycle_length") == 1);
+  if (StageIs(op, stage::kMap)) Map(stage, input, elements);
+  if (StageIs(op, stage::kBatch)) {
+    if (!StageIs(op, stage::kMap)) Inherit(elements.components, input.components);
+    Batch(stage, input, elements);
+  } else if (StageIs(op, stage::kMap)) {
+    elements.parts = sources;
+    elements.obstacle = input.obstacle;
+    elements.rhythm = input.rhythm;
+    std::vector<Value> shapes;
+    for (const Component& component : input.components) shapes.push_back(component.shape);
+    if (!input.obstacle) {
+      if (auto why = WhyNotRowWise(context_, stage, shapes)) Block(elements, stage, *std::move(why));
+    }
+  } else if (op == op::kZipDataset) {
+    Zip(stage, sources, elements);
+  } else if (passes_all || StageIs(op, stage::kSelects | stage::kFlattens) || GroupsByWindow(op) ||
+             sources.size() > 1) {
+    if (!passes_all && !StageIs(op, stage::kSelects)) Block(elements, stage, "it takes turns between datasets");
+    Chain(stage, sources, elements);
+    if (!passes_all) Block(elements, stage, "it counts, chooses or keeps whole batches");
+  } else {
+    Block(elements, stage, "it may depend on how the examples are batched");
+  }
+  Count(stage, input, elements);
+  return elements;
+}
+
+// For a node that yields the elements of its parts.
+void ElementAnalysis::Chain(Place place, const std::vector<Dataset>& parts, Elements& elements) {
+  const Elements& first = known_[parts[0]];
+  std::vector<Component> joined = first.components;
+  bool all_full = true;
+  for (const Dataset part : parts) {
+    const Elements& other = known_[part];
+    if (other.obstacle) Block(elements, other.obstacle->place, other.obstacle->why);
+    all_full &= other.rhythm == Elements::kAllFull;
+    elements.may_turn_empty |= other.may_turn_empty;
+    if (other.components.size() != joined.size()) joined.clear();
+    for (size_t i = 0; i < joined.size(); ++i) Join(joined[i], other.components[i]);
+  }
+  if (!IsStage(place.kind())) elements.components = joined;
+  Inherit(elements.components, joined);
+  elements.parts = parts;
+  if (StageIs(place.kind().op, stage::kTransparent)) elements.rhythm = first.rhythm;
+  if (all_full) elements.rhythm = Elements::kAllFull;
+}
+
+void ElementAnalysis::Zip(Place stage, const std::vector<Dataset>& parts, Elements& elements) {
+  std::vector<Component> all;
+  elements.parts = parts;
+  elements.rhythm = known_[parts[0]].rhythm;
+  for (const Dataset part : parts) {
+    const Elements& other = known_[part];
+    if (other.obstacle) Block(elements, other.obstacle->place, other.obstacle->why);
+    if (other.rhythm != elements.rhythm) elements.rhythm.reset();
+    elements.may_turn_empty |= other.may_turn_empty;
+    all.insert(all.end(), other.components.begin(), other.components.end());
+  }
+  Inherit(elements.components, all);
+  if (!elements.rhythm || !CommonBatchSize(all)) Block(elements, stage, "its inputs' batches may differ in length");
+}
+
+void ElementAnalysis::Map(Place stage, const Elements& input, Elements& elements) {
+  const Function* function = FunctionIn(module_, stage.kind().attr("f"));
+  if (function == nullptr || function->results.size() != elements.components.size()) return;
+  const Graph& body = function->body;
+  const std::optional<int64_t> batch_size = CommonBatchSize(input.components);
+  for (size_t i = 0; i < elements.components.size(); ++i) {
+    Component& component = elements.components[i];
+    const NodeId origin = Origin(body, body.input(function->results[i], 0)).node;
+    const Kind& kind = body.kind(origin);
+    const auto argument = body.Has(origin, flag::kArgument) ? kind.attr("index").integer() : -1;
+    component.batch_size = batch_size;
+    if (argument >= 0 && argument < std::ssize(input.components)) {
+      const Value shape = component.shape;
+      component = input.components[argument];
+      component.shape = shape;
+    } else if (!body.well_formed(origin)) {
+      continue;
+    } else if (kind.op == op::kRaggedTensorToVariant) {
+      component.form = kind.attr("batched_input").is_true() ? Component::kRows : Component::kRagged;
+      component.encoder = &kind;
+    } else if ((kind.op == op::kSerializeSparse || kind.op == op::kSerializeManySparse) &&
+               component.type == DType::kVariant) {
+      component.form = Component::kSparse;
+      component.encoder = &kind;
+      component.width_varies = !context_.shapes().InfoOf(body, body.input(origin, 2)).fully_valued();
+    }
+  }
+}
+
+void ElementAnalysis::Batch(Place stage, const Elements& input, Elements& elements) const {
+  const std::optional<int64_t> size = ConstantInput(stage, "batch_size");
+  if (!size || *size <= 0) {
+    Block(elements, stage, "its batch size is not a positive constant");
+  } else if (*size % num_workers_ != 0) {
+    Block(elements, stage, fmt::format("{} does not divide its batch size, {}", num_workers_, *size));
+  } else if (ConstantInput(stage, "drop_remainder") == 1 || HasNoRemainder(input, *size)) {
+    elements.rhythm = Elements::kAllFull;
+  } else if (ConstantInput(stage, "drop_remainder") == 0) {
+    elements.rhythm = input.count;
+  }
+  const bool pads = InputIndex(stage.kind(), "padded_shapes") >= 0;
+  for (size_t i = 0; i < elements.components.size(); ++i) {
+    Component& component = elements.components[i];
+    component.batch_size = size;
+    if (component.form != Component::kSparse) component.form = Component::kRows;
+    const bool is_padded_alike = HasFixedWidth(component.shape, 1) ||
+                                 (i < input.components.size() && HasFixedWidth(input.components[i].shape, 0));
+    if ((pads && !is_padded_alike) || (component.form == Component::kSparse && component.width_varies)) {
+      Block(elements, stage, "it makes each batch as wide as its widest example");
+    }
+  }
+}
+
+void ElementAnalysis::Count(Place stage, const Elements& input, Elements& elements) {
+  const Kind& kind = stage.kind();
+  const Function* function = FunctionIn(module_, kind.attr("f"));
+  const bool may_end = StageIs(kind.op, stage::kMap) && !kind.attr("preserve_cardinality").is_true();
+  elements.may_turn_empty |= input.may_turn_empty || kind.op == op::kSamplingDataset ||
+                             (kind.Is(fact::kCallsFunction) && !StageIs(kind.op, stage::kMap) &&
+                              (function == nullptr || !surroundings_.IsRepeatable(*function)));
+  if (may_end || StageIs(kind.op, stage::kBatch | stage::kStopsEarly)) return;
+  if (kind.op == op::kRangeDataset) {
+    elements.count = RangeLength(stage);
+  } else if (kind.op == op::kTensorSliceDataset && kind.num_inputs > 0) {
+    const Dim length = context_.shapes().InfoOf(*stage.graph, stage.graph->input(stage.node, 0)).dim(0);
+    if (IsKnown(length)) elements.count = length;
+  } else if (StageIs(kind.op, stage::kRereads)) {
+    const int64_t times = ConstantInput(stage, "count").value_or(0);
+    if (times == -1 && !input.may_turn_empty) elements.count = Elements::kEndless;
+    if (times > 0 && input.count && *input.count < Elements::kEndless / times) elements.count = *input.count * times;
+  } else if (StageIs(kind.op, stage::kTransparent | stage::kMap | stage::kShuffles)) {
+    elements.count = input.count;
+  }
+}
+
+}  // namespace graft::data

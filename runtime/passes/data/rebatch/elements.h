@@ -1,0 +1,99 @@
+// Works out what a dataset's elements are, and whether smaller batches upstream would only split them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "runtime/engine/pass_context.h"
+#include "runtime/passes/data/stages.h"
+#include "runtime/passes/data/surroundings.h"
+
+namespace graft::data {
+
+// A tensor that holds a dataset.
+struct Dataset {
+  Graph* graph = nullptr;
+  Tensor tensor;
+
+  Place place() const { return {graph, tensor.node}; }
+
+  friend bool operator==(Dataset, Dataset) = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, Dataset dataset) {
+    return Hash::combine(std::move(hash), dataset.place(), dataset.tensor.port);
+  }
+};
+
+struct Component {
+  enum Form : uint8_t {
+    kRows,    // A dense tensor, or a variant for each example.
+    kRagged,  // One variant for the whole.
+    kSparse,  // Three variants for the whole, or for each example.
+    kOpaque,  // Variants of which nothing is known.
+  };
+
+  DType type = DType::kInvalid;
+  Value shape = Value::UnrankedShape();
+  Form form = kRows;
+  const Kind* encoder = nullptr;      // The op that packed a ragged or sparse one.
+  bool width_varies = false;          // It is sparse, and a batch is as wide as its widest example.
+  std::optional<int64_t> batch_size;  // Of the batch stage that it comes from.
+};
+
+struct Obstacle {
+  Place place;
+  std::string why;
+};
+
+struct Elements {
+  // Or empty: a repeat of nothing ends at once.
+  static constexpr int64_t kEndless = INT64_MAX;
+  static constexpr int64_t kAllFull = 0;
+
+  std::vector<Component> components;  // Empty if not known.
+  std::optional<int64_t> count;
+  bool may_turn_empty = false;  // An epoch may be empty though an earlier one was not.
+
+  // Why dividing the batch sizes would not do.
+  std::optional<Obstacle> obstacle;
+  // The datasets whose batches it passes on. A batch stage has none.
+  std::vector<Dataset> parts;
+  // Two datasets with the same value and batch size have batches of equal lengths: kAllFull, or the number of examples.
+  std::optional<int64_t> rhythm;
+};
+
+class ElementAnalysis {
+ public:
+  ElementAnalysis(PassContext& context, int64_t num_workers)
+      : context_(context), module_(context.module()), num_workers_(num_workers), surroundings_(context) {}
+
+  // The reference stays valid.
+  Elements& Of(Dataset dataset);
+  // All that were examined, each after its parts.
+  const std::vector<Dataset>& order() const { return order_; }
+
+ private:
+  std::vector<Dataset> Sources(Dataset dataset) const;
+  Elements Derive(Dataset dataset, const std::vector<Dataset>& sources);
+  Elements DeriveStage(Place stage, const std::vector<Dataset>& sources);
+  void Chain(Place place, const std::vector<Dataset>& parts, Elements& elements);
+  void Zip(Place stage, const std::vector<Dataset>& parts, Elements& elements);
+  void Map(Place stage, const Elements& input, Elements& elements);
+  void Batch(Place stage, const Elements& input, Elements& elements) const;
+  void Count(Place stage, const Elements& input, Elements& elements);
+
+  PassContext& context_;
+  Module& module_;
+  int64_t num_workers_;
+  Surroundings surroundings_;
+  absl::node_hash_map<Dataset, Elements> known_;
+  std::vector<Dataset> order_;
+};
+
+// Whether a batch stage with this input has no remainder.
+bool HasNoRemainder(const Elements& input, int64_t batch_size);
+
+}  // namespace graft::data

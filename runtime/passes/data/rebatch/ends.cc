@@ -1,0 +1,103 @@
+#include "runtime/passes/data/rebatch/ends.h"
+
+#include <algorithm>
+
+#include "runtime/analysis/shapes/shapes.h"
+#include "runtime/passes/data/emitter.h"
+#include "runtime/passes/data/rebatch/splitter.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+// Whether the results go to the outside, or to a one-shot iterator, and nowhere else.
+bool ReturnsToOutside(const Function* function, const CallSites& sites) {
+  if (function == nullptr) return true;
+  const std::span<const Place> callers = sites.Of(*function);
+  return (function->kept || !callers.empty()) &&
+         std::ranges::all_of(callers, [](Place caller) { return caller.kind().op == op::kOneShotIterator; });
+}
+
+void DropHintsAfter(Module& module, Graph& graph, std::vector<NodeId> pending) {
+  std::vector<bool> seen(graph.id_limit());
+  while (!pending.empty()) {
+    const NodeId node = pending.back();
+    pending.pop_back();
+    if (seen[node]) continue;
+    seen[node] = true;
+    if (graph.kind(node).attr("_output_shapes").known())
+      graph.SetKind(node, module.kinds().With(graph.kind(node), {{"_output_shapes", Value()}}));
+    for (const Use use : graph.uses(node)) {
+      if (use.port != kControlPort) pending.push_back(use.consumer);
+    }
+  }
+}
+
+Value WithAnyLength(Emitter& emit, std::span<const Value> shapes) {
+  std::vector<Value> relaxed(shapes.begin(), shapes.end());
+  for (Value& shape : relaxed) {
+    std::vector<Value> dims(shape.items().begin(), shape.items().end());
+    if (dims.empty()) continue;
+    dims[0] = Value();
+    shape = emit.Shape(dims);
+  }
+  return emit.List(relaxed);
+}
+
+}  // namespace
+
+std::vector<End> FindEnds(Module& module, const CallSites& sites, ElementAnalysis& analysis) {
+  std::vector<End> ends;
+  absl::flat_hash_map<Dataset, size_t> positions;
+  const auto end_at = [&](Dataset dataset) -> End& {
+    const auto [position, is_new] = positions.try_emplace(dataset, ends.size());
+    if (is_new) ends.push_back({.dataset = dataset});
+    return ends[position->second];
+  };
+  const auto is_dataset = [&](Dataset dataset) {
+    return DTypeOf(*dataset.graph, dataset.tensor) == DType::kVariant && !analysis.Of(dataset).components.empty();
+  };
+  for (Graph* graph : module.AllGraphs()) {
+    if (sites.RunsInStage(*graph)) continue;
+    const bool returns = ReturnsToOutside(module.FunctionOf(*graph), sites);
+    for (NodeId node = 0; node < graph->id_limit(); ++node) {
+      if (!graph->alive(node)) continue;
+      const Dataset own = {graph, {node, 0}};
+      if (graph->Has(node, flag::kKept) && !graph->Has(node, flag::kFed) && graph->kind(node).num_outputs == 1 &&
+          is_dataset(own))
+        end_at(own);
+      if (graph->num_inputs(node) == 0) continue;
+      const Dataset input = {graph, graph->input(node, 0)};
+      if (StageIs(graph->op(node), stage::kIterates) ||
+          (returns && graph->op(node) == op::k_Retval && is_dataset(input)))
+        end_at(input).exits.push_back({node, 0, input.tensor.port});
+    }
+  }
+  return ends;
+}
+
+void UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers) {
+  bool makes_optionals = false;
+  for (size_t id = 0; id < module.kinds().size(); ++id)
+    makes_optionals |= module.kinds()[id].op == op::kIteratorGetNextAsOptional;
+  for (Graph* graph : module.AllGraphs()) {
+    if (sites.RunsInStage(*graph)) continue;
+    Emitter emit(module, *graph);
+    std::vector<NodeId> changed;
+    for (NodeId node = 0; node < graph->id_limit(); ++node) {
+      const Kind& kind = graph->kind(node);
+      if (!graph->alive(node) || !kind.regular || kind.Is(fact::kEffectsOfCallee)) continue;
+      // An optional may come from an iterator or from anywhere else.
+      const bool is_optional = makes_optionals && kind.op == op::kOptionalGetValue;
+      if (!is_optional && kind.schema->name.find("Iterator") == std::string_view::npos) continue;
+      const std::span<const Value> before = ElementShapes(kind);
+      const Value after = is_optional ? WithAnyLength(emit, before) : ShareShapes(emit, before, num_workers);
+      if (Identical(Value::List(before), after)) continue;
+      graph->SetKind(node, module.kinds().With(kind, {{"output_shapes", after}}));
+      changed.push_back(node);
+    }
+    if (!changed.empty()) DropHintsAfter(module, *graph, std::move(changed));
+  }
+}
+
+}  // namespace graft::data

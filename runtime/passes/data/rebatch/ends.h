@@ -1,0 +1,23 @@
+// Where pipelines end, and the iterators beyond.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/passes/data/call_sites.h"
+#include "runtime/passes/data/rebatch/elements.h"
+
+namespace graft::data {
+
+// A dataset that goes to an iterator or to the outside.
+struct End {
+  Dataset dataset;
+  std::vector<Use> exits;  // The edges by which it does. There are none if it is only kept by name.
+};
+
+std::vector<End> FindEnds(Module& module, const CallSites& sites, ElementAnalysis& analysis);
+
+// Makes iterators, and the ops that read them, declare the shapes of shares. Drops the shape hints after them.
+void UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers);
+
+}  // namespace graft::data

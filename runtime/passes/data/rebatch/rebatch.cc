@@ -1,0 +1,285 @@
+// The `rebatch` pass: makes each pipeline yield the workers' shares of its batches, one after another.
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/numbers.h"
+#include "fmt/format.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/engine/pass_registry.h"
+#include "runtime/passes/data/flag_option.h"
+#include "runtime/passes/data/rebatch/ends.h"
+#include "runtime/passes/data/rebatch/splitter.h"
+#include "runtime/passes/data/skip_log.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+constexpr std::string_view kPass = "rebatch";
+constexpr std::string_view kDivideRule = "DivideBatchSize";
+constexpr std::string_view kSplitRule = "SplitBatches";
+
+// Empty if the components have a batch axis in common, as far as can be told before they are made.
+std::string WhyNoBatchAxis(const std::vector<Component>& components) {
+  if (components.empty()) return "Graft cannot see what they are";
+  std::optional<int64_t> common;
+  for (size_t i = 0; i < components.size(); ++i) {
+    const Component& component = components[i];
+    const bool is_dense = component.form == Component::kRows && component.shape.has_items();
+    const std::span<const Value> dims = is_dense ? component.shape.items() : std::span<const Value>();
+    if (is_dense && dims.empty()) return fmt::format("component {} is a scalar", i);
+    if (component.form == Component::kOpaque) return fmt::format("component {} is a variant of unknown content", i);
+    const std::optional<int64_t> length = is_dense && dims[0].known() ? dims[0].integer() : component.batch_size;
+    if (component.batch_size && length != component.batch_size) {
+      return fmt::format("component {} has the shape {}, in batches of {}", i, ToString(component.shape),
+                         *component.batch_size);
+    }
+    if (common && length && length != common) return fmt::format("one has {} rows, and another {}", *common, *length);
+    if (length) common = length;
+  }
+  return {};
+}
+
+class Rebatcher {
+ public:
+  Rebatcher(PassContext& context, int64_t num_workers, bool use_fallback)
+      : context_(context),
+        module_(context.module()),
+        num_workers_(num_workers),
+        use_fallback_(use_fallback),
+        sites_(module_),
+        analysis_(context, num_workers),
+        splitter_(module_, num_workers),
+        undivided_(context, kPass, kDivideRule) {}
+
+  absl::Status Run() {
+    if (absl::Status status = ChooseEnds(); !status.ok() || num_workers_ == 1) return status;
+    while (BlockSharedDatasets()) {
+    }
+    // One pipeline that is rebatched beside one that is not would be of no use, so all is checked first.
+    for (const End& end : ends_) {
+      const Place place = end.dataset.place();
+      const std::optional<Obstacle>& obstacle = analysis_.Of(end.dataset).obstacle;
+      if (obstacle) {
+        const std::string why = fmt::format("{} is in the way: {}", Describe(module_, obstacle->place), obstacle->why);
+        if (!use_fallback_) return Fail(fmt::format("cannot divide the batch size in place, as {}", why));
+        if (context_.effects().InLoop(*place.graph, place.node)) return Fail(why);
+        undivided_.Add(place, fmt::format("its batches are split at the end, as {}", why));
+      }
+      if (!context_.Admit(obstacle ? context_.Rule(kSplitRule) : undivided_.rule(), *place.graph, place.node)) {
+        return context_.stopped() ? absl::OkStatus() : Fail("its rules cannot be disabled");
+      }
+    }
+    for (const Dataset dataset : analysis_.order()) {
+      if (edges_.contains(dataset) && IsStage(dataset.place().kind())) Divide(dataset);
+    }
+    for (const End& end : ends_) {
+      if (analysis_.Of(end.dataset).obstacle) Split(end);
+    }
+    UpdateIterators(module_, sites_, num_workers_);
+    RemoveIfUnused(module_, std::move(replaced_));
+    return absl::OkStatus();
+  }
+
+ private:
+  static absl::Status Fail(std::string_view why) {
+    return absl::FailedPreconditionError(absl::StrCat(kPass, ": ", why));
+  }
+
+  absl::Status ChooseEnds() {
+    const std::vector<End> found = FindEnds(module_, sites_, analysis_);
+    if (found.empty()) return Fail("the graph has no dataset that it returns, keeps or iterates over");
+    // A graph that TensorFlow 1 built holds every dataset that its script made, used or not.
+    const bool any_exits = std::ranges::any_of(found, [](const End& end) { return !end.exits.empty(); });
+    for (const End& end : found) {
+      const std::string why = WhyNoBatchAxis(analysis_.Of(end.dataset).components);
+      const std::string name = Describe(module_, end.dataset.place());
+      if (why.empty()) {
+        ends_.push_back(end);
+      } else if (any_exits && end.exits.empty()) {
+        undivided_.Add(end.dataset.place(), "stays, as nothing iterates over it and it has no batch axis");
+      } else {
+        return Fail(fmt::format("the elements of {} have no common batch axis: {}", name, why));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Finds the datasets that dividing would change, and blocks those that something else sees. True if there were any.
+  bool BlockSharedDatasets() {
+    CountEdges();
+    bool blocked = false;
+    for (const Dataset dataset : analysis_.order()) {
+      const auto edges = edges_.find(dataset);
+      if (edges == edges_.end()) continue;
+      Elements& elements = analysis_.Of(dataset);
+      if (IsSeenElsewhere(dataset, edges->second)) elements.obstacle = {dataset.place(), "something else uses it too"};
+      for (const Dataset part : elements.parts) {
+        if (!elements.obstacle) elements.obstacle = analysis_.Of(part).obstacle;
+      }
+      blocked |= elements.obstacle.has_value();
+    }
+    return blocked;
+  }
+
+  void CountEdges() {
+    edges_.clear();
+    calls_.clear();
+    divided_ends_.clear();
+    std::vector<Dataset> pending;
+    const auto add = [&](Dataset dataset, size_t count) {
+      const auto [entry, is_new] = edges_.try_emplace(dataset, 0);
+      entry->second += count;
+      if (is_new) pending.push_back(dataset);
+    };
+    for (const End& end : ends_) {
+      if (analysis_.Of(end.dataset).obstacle) continue;
+      add(end.dataset, end.exits.size());
+      divided_ends_.insert(end.dataset);
+    }
+    while (!pending.empty()) {
+      const Dataset dataset = pending.back();
+      pending.pop_back();
+      for (const Dataset part : analysis_.Of(dataset).parts) {
+        // All the callers of a function share the edge to its result.
+        add(part, part.graph == dataset.graph || ++calls_[part] == 1 ? 1 : 0);
+      }
+    }
+  }
+
+  bool IsSeenElsewhere(Dataset dataset, size_t edges) {
+    size_t uses = 0;
+    for (const Use use : dataset.graph->uses(dataset.tensor.node)) uses += use.port == dataset.tensor.port ? 1 : 0;
+    if (uses != edges || (dataset.graph->Has(dataset.tensor.node, flag::kKept) && !divided_ends_.contains(dataset)))
+      return true;
+    const auto calls = calls_.find(dataset);
+    const Function* function = module_.FunctionOf(*dataset.graph);
+    return calls != calls_.end() && (function->kept || calls->second != sites_.Of(*function).size());
+  }
+
+  void Divide(Dataset dataset) {
+    const Place stage = dataset.place();
+    const Kind& kind = stage.kind();
+    Emitter emit(module_, *stage.graph, stage.node);
+    std::vector<NamedValue> changes = {{"output_shapes", ShareShapes(emit, ElementShapes(kind), num_workers_)}};
+    if (StageIs(kind.op, stage::kBatch)) {
+      const int64_t size = ConstantInput(stage, "batch_size").value_or(0);
+      const Tensor share = emit.Int(size / num_workers_);
+      const bool may_drop = InputIndex(kind, "drop_remainder") >= 0 && ConstantInput(stage, "drop_remainder") != 0;
+      if (may_drop && !HasNoRemainder(analysis_.Of({stage.graph, stage.graph->input(stage.node, 0)}), size)) {
+        return Regroup(emit, stage, share, changes[0]);
+      }
+      stage.graph->SetInput(stage.node, InputIndex(kind, "batch_size"), share);
+    } else if (StageIs(kind.op, stage::kMap) && !Identical(changes[0].value, kind.attr("output_shapes"))) {
+      changes.push_back({"f", emit.Func(WithoutShapeHints(*FunctionIn(module_, kind.attr("f"))))});
+    }
+    stage.graph->SetKind(stage.node, module_.kinds().With(kind, changes));
+  }
+
+  // The global batch stays, as only it knows which examples to drop. Its examples are then batched again.
+  static void Regroup(Emitter& emit, Place batch, Tensor share, NamedValue share_shapes) {
+    const Kind& kind = batch.kind();
+    const NamedValue types = {"output_types", emit.List(ElementTypes(kind))};
+    std::vector<Value> shapes;
+    for (const Value shape : ElementShapes(kind))
+      shapes.push_back(shape.items().empty() ? shape : emit.Shape(shape.items().subspan(1)));
+    const Tensor drop = batch.graph->input(batch.node, InputIndex(kind, "drop_remainder"));
+    const Tensor examples =
+        emit.Op(op::kUnbatchDataset, {Duplicate(batch)}, {types, {"output_shapes", emit.List(shapes)}});
+    emit.Redefine(batch.node, op::kBatchDatasetV2, {examples, share, drop}, {types, share_shapes});
+  }
+
+  static Tensor Duplicate(Place place) {
+    Graph& graph = *place.graph;
+    const std::vector<Tensor> inputs(graph.inputs(place.node).begin(), graph.inputs(place.node).end());
+    std::vector<NodeId> controls;
+    for (const Tensor control : graph.controls(place.node)) controls.push_back(control.node);
+    return {graph.Add(place.node, place.kind(), inputs, controls), 0};
+  }
+
+  // TensorFlow optimizes a function for the shapes that its arguments declare.
+  const Function& WithoutShapeHints(Function& function) {
+    const Function*& known = without_hints_[&function];
+    if (known != nullptr) return *known;
+    std::unique_ptr<Function> copy = NewStageFunction(module_, function.name, kPass);
+    const std::vector<Tensor> arguments = CopyArguments(module_, *copy, function, function.arguments);
+    CopyResults(module_, *copy, function, Emitter(module_, copy->body).Inline(function, arguments).results);
+    replaced_.push_back(&function);
+    return *(known = &module_.AddFunction(std::move(copy)));
+  }
+
+  void Split(const End& end) {
+    Graph& graph = *end.dataset.graph;
+    const NodeId node = end.dataset.tensor.node;
+    Emitter emit(module_, graph, graph.Has(node, flag::kArgument) ? kNoNode : node);
+    const std::vector<NamedValue> attrs = splitter_.Attrs(emit, analysis_.Of(end.dataset).components);
+    Tensor shares = end.dataset.tensor;
+    if (graph.Has(node, flag::kKept) && !graph.Has(node, flag::kFed) && graph.kind(node).num_outputs == 1) {
+      // The name goes to the shares, and other readers keep the whole batches.
+      const Tensor batches = Duplicate(end.dataset.place());
+      graph.ReplaceUses(shares, batches);
+      emit.Redefine(node, op::kFlatMapDataset, {batches}, attrs);
+    } else {
+      shares = emit.Op(op::kFlatMapDataset, {shares}, attrs);
+    }
+    for (const Use exit : end.exits) graph.SetInput(exit.consumer, exit.index, shares);
+  }
+
+  PassContext& context_;
+  Module& module_;
+  int64_t num_workers_;
+  bool use_fallback_;
+  CallSites sites_;
+  ElementAnalysis analysis_;
+  Splitter splitter_;
+  SkipLog undivided_;
+  std::vector<End> ends_;
+  // Of each dataset that dividing changes: how many of its uses, and how many calls of its function, expect that.
+  absl::flat_hash_map<Dataset, size_t> edges_;
+  absl::flat_hash_map<Dataset, size_t> calls_;
+  absl::flat_hash_set<Dataset> divided_ends_;
+  absl::flat_hash_map<const Function*, const Function*> without_hints_;
+  std::vector<Function*> replaced_;
+};
+
+class RebatchPass : public Pass {
+ public:
+  RebatchPass(int64_t num_workers, bool use_fallback) : num_workers_(num_workers), use_fallback_(use_fallback) {}
+
+  absl::Status Run(PassContext& context) override { return Rebatcher(context, num_workers_, use_fallback_).Run(); }
+  bool runs_once() const override { return true; }
+
+ private:
+  int64_t num_workers_;
+  bool use_fallback_;
+};
+
+absl::StatusOr<std::unique_ptr<Pass>> Create(const PassOptions& options) {
+  const auto given = options.find("num_workers");
+  if (given == options.end()) return absl::InvalidArgumentError("num_workers is required, as in rebatch:num_workers=4");
+  int64_t num_workers = 0;
+  if (!absl::SimpleAtoi(given->second, &num_workers) || num_workers <= 0) {
+    return absl::InvalidArgumentError(fmt::format("num_workers must be a positive integer, not '{}'", given->second));
+  }
+  const absl::StatusOr<bool> use_fallback = FlagOption(options, "use_fallback", true);
+  if (!use_fallback.ok()) return use_fallback.status();
+  return std::make_unique<RebatchPass>(num_workers, *use_fallback);
+}
+
+const PassRegistration kRegistration(kPass, [] {
+  return PassDefinition{
+      .name = std::string(kPass),
+      .description = "Makes tf.data pipelines yield each worker's share of a batch.",
+      .options = {{"num_workers", "the number of shares of a batch; required"},
+                  {"use_fallback", "false fails where the batch size cannot be divided in place"}},
+      .rules = {std::string(kDivideRule), std::string(kSplitRule)},
+      .create = Create,
+  };
+});
+
+}  // namespace
+}  // namespace graft::data

@@ -1,0 +1,315 @@
+#include "runtime/passes/data/rebatch/row_wise.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <initializer_list>
+#include <ranges>
+#include <vector>
+
+#include "fmt/format.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/analysis/shapes/calls.h"
+#include "runtime/analysis/shapes/shapes.h"
+#include "runtime/graph/order.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+constexpr int kMaxCallDepth = 16;
+constexpr int64_t kMaxVisits = 1 << 20;
+
+struct Operand {
+  enum Role : uint8_t {
+    kFixed,   // The same for every batch.
+    kRows,    // Its first axis is the batch's.
+    kValues,  // Its first axis runs over the values of the ragged batch that `decoder` unpacked.
+    kSplits,  // Output `level` of `decoder`.
+  };
+
+  bool is_fixed() const { return role == kFixed; }
+  int rank() const { return info->rank; }
+
+  Role role = kFixed;
+  const TensorInfo* info = nullptr;
+  const void* decoder = nullptr;
+  int level = 0;
+};
+
+using Operands = std::span<const Operand>;
+// Whether the op keeps the first axis of its result, and the rows along it apart.
+using Check = bool (*)(const Kind& kind, Operands in);
+
+bool OnlyFirstVaries(Operands in) {
+  return !in[0].is_fixed() && std::ranges::all_of(in.subspan(1), &Operand::is_fixed);
+}
+
+bool IsLaterAxis(int64_t axis, int rank) { return IsKnown(axis) && (axis > 0 || (axis < 0 && axis + rank > 0)); }
+
+bool AreLaterAxes(const Operand& axes, int rank) {
+  return axes.info->fully_valued() &&
+         std::ranges::all_of(axes.info->values(), [rank](Dim axis) { return IsLaterAxis(axis, rank); });
+}
+
+bool Broadcasts(const Kind& /*kind*/, Operands in) {
+  const Operand& rows = *std::ranges::find(in, false, &Operand::is_fixed);
+  return std::ranges::all_of(in, [&](const Operand& other) {
+    if (other.info == rows.info || (other.is_fixed() && other.rank() == 0)) return true;
+    if (rows.rank() < 0 || other.rank() < 0) return false;
+    if (!other.is_fixed()) return other.rank() == rows.rank();
+    return other.rank() < rows.rank() || (other.rank() == rows.rank() && other.info->dim(0) == 1);
+  });
+}
+
+// A vector as its condition chooses whole rows.
+bool Selects(const Kind& /*kind*/, Operands in) {
+  return std::ranges::all_of(in, [](const Operand& operand) { return !operand.is_fixed() || operand.rank() == 0; });
+}
+
+// For ops that work on the last `kAxes` axes.
+template <int kAxes>
+bool OnLastAxes(const Kind& /*kind*/, Operands in) {
+  return OnlyFirstVaries(in) && (kAxes == 0 || in[0].rank() > kAxes);
+}
+
+bool AlongAxes(const Kind& /*kind*/, Operands in) { return OnlyFirstVaries(in) && AreLaterAxes(in[1], in[0].rank()); }
+
+// The order of a float sum may depend on the whole shape.
+bool SumsIntegers(const Kind& kind, Operands in) { return IsInteger(kind.first_output_type) && AlongAxes(kind, in); }
+
+bool ExpandsDims(const Kind& /*kind*/, Operands in) {
+  return OnlyFirstVaries(in) && AreLaterAxes(in[1], std::max(in[0].rank(), 1) + 1);
+}
+
+bool OneHot(const Kind& kind, Operands in) { return OnlyFirstVaries(in) && kind.attr("axis").integer() != 0; }
+
+bool Unpacks(const Kind& kind, Operands in) { return IsLaterAxis(kind.attr("axis").integer(), in[0].rank()); }
+
+bool Packs(const Kind& kind, Operands in) {
+  return std::ranges::none_of(in, &Operand::is_fixed) &&
+         IsLaterAxis(kind.attr("axis").integer(), std::max(in[0].rank(), 1) + 1);
+}
+
+bool Concatenates(const Kind& /*kind*/, Operands in) {
+  return std::ranges::none_of(in.first(in.size() - 1), &Operand::is_fixed) && AreLaterAxes(in.back(), in[0].rank());
+}
+
+bool Squeezes(const Kind& kind, Operands in) {
+  const std::span<const Value> axes = kind.attr("squeeze_dims").items();
+  return !axes.empty() && std::ranges::all_of(axes, [&](Value a) { return IsLaterAxis(a.integer(), in[0].rank()); });
+}
+
+bool Transposes(const Kind& /*kind*/, Operands in) { return OnlyFirstVaries(in) && in[1].info->value(0) == 0; }
+
+bool Tiles(const Kind& /*kind*/, Operands in) { return OnlyFirstVaries(in) && in[1].info->value(0) == 1; }
+
+bool Pads(const Kind& /*kind*/, Operands in) {
+  return OnlyFirstVaries(in) && in[1].info->value(0) == 0 && in[1].info->value(1) == 0;
+}
+
+bool Reshapes(const Kind& /*kind*/, Operands in) {
+  const TensorInfo& shape = *in[1].info;
+  if (!OnlyFirstVaries(in) || in[0].rank() < 1 || !shape.fully_valued() || shape.value(0) != -1) return false;
+  const Dim row_size = Product(in[0].info->dims().subspan(1));
+  return IsKnown(row_size) && row_size == Product(shape.values().subspan(1));
+}
+
+bool EnsuresShape(const Kind& kind, Operands /*in*/) {
+  const std::span<const Value> dims = kind.attr("shape").items();
+  return dims.empty() || !dims[0].known();
+}
+
+bool Slices(const Kind& kind, Operands in) {
+  const auto first_of = [&](std::string_view mask) { return (kind.attr(mask).integer() & 1) != 0; };
+  if (!OnlyFirstVaries(in)) return false;
+  // An ellipsis covers the first axis unless the other entries use up all the axes.
+  if (first_of("ellipsis_mask")) {
+    const Dim entries = in[1].info->dim(0);
+    return IsKnown(entries) && entries - std::popcount(uint64_t(kind.attr("new_axis_mask").integer())) <= in[0].rank();
+  }
+  return first_of("begin_mask") && first_of("end_mask") && !first_of("shrink_axis_mask") &&
+         !first_of("new_axis_mask") && in[3].info->value(0) == 1;
+}
+
+bool Gathers(const Kind& kind, Operands in) {
+  if (kind.attr("batch_dims").integer() != 0 || !in[2].is_fixed()) return false;
+  return in[0].is_fixed() ? in[2].info->value(0) == 0 : in[1].is_fixed() && AreLaterAxes(in[2], in[0].rank());
+}
+
+constexpr std::array<Check, op::kCatalogueSize> kChecks = [] {
+  using namespace op;  // NOLINT(google-build-using-namespace)
+  std::array<Check, kCatalogueSize> checks{};
+  const auto add = [&checks](Check check, std::initializer_list<OpId> ops) {
+    for (const OpId op : ops) checks[op] = check;
+  };
+  // clang-format off
+  add(Broadcasts, {
+      kAdd, kAddN, kAddV2, kApproximateEqual, kAtan2, kBiasAdd, kBitwiseAnd, kBitwiseOr, kBitwiseXor, kClipByValue,
+      kComplex, kDiv, kDivNoNan, kEqual, kFloorDiv, kFloorMod, kGreater, kGreaterEqual, kLeftShift, kLess, kLessEqual,
+      kLogicalAnd, kLogicalOr, kMaximum, kMinimum, kMod, kMul, kMulNoNan, kNotEqual, kPow, kRealDiv, kRightShift,
+      kSelectV2, kSquaredDifference, kStringJoin, kSub, kSubstr, kTruncateDiv, kTruncateMod, kXdivy, kXlog1py, kXlogy});
+  add(OnLastAxes<0>, {
+      kAbs, kAcos, kAcosh, kAngle, kAsString, kAsin, kAsinh, kAtan, kAtanh, kBucketize, kCast, kCeil, kCheckNumerics,
+      kCheckNumericsV2, kComplexAbs, kConj, kCos, kCosh, kDecodeBase64, kDecodeRaw, kDigamma, kElu, kEncodeBase64, kErf,
+      kErfc, kErfinv, kExp, kExpm1, kFloor, kIdentity, kImag, kInv, kInvert, kIsFinite, kIsInf, kIsNan, kLeakyRelu,
+      kLgamma, kLog, kLog1p, kLogicalNot, kNeg, kOnesLike, kPopulationCount, kPreventGradient, kReal, kReciprocal,
+      kRegexFullMatch, kRegexReplace, kRelu, kRelu6, kRint, kRound, kRsqrt, kSelu, kSigmoid, kSign, kSin, kSinh,
+      kSnapshot, kSoftplus, kSoftsign, kSqrt, kSquare, kStaticRegexFullMatch, kStaticRegexReplace, kStopGradient,
+      kStringLength, kStringLower, kStringStrip, kStringToHashBucket, kStringToHashBucketFast,
+      kStringToHashBucketStrong, kStringToNumber, kStringUpper, kTan, kTanh, kZerosLike});
+  // clang-format on
+  add(OnLastAxes<1>, {kAdjustHue, kAdjustSaturation, kHSVToRGB, kLogSoftmax, kRGBToHSV, kSoftmax});
+  add(OnLastAxes<3>, {kResizeArea, kResizeBicubic, kResizeBilinear, kResizeNearestNeighbor, kScaleAndTranslate});
+  add(AlongAxes, {kAll, kAny, kArgMax, kArgMin, kMax, kMin, kReverseV2});
+  add(SumsIntegers, {kCumsum, kMean, kProd, kSum});
+  add(Pads, {kMirrorPad, kPad, kPadV2});
+  add(Concatenates, {kConcatV2});
+  add(EnsuresShape, {kEnsureShape});
+  add(ExpandsDims, {kExpandDims});
+  add(Gathers, {kGatherV2});
+  add(OneHot, {kOneHot});
+  add(Packs, {kPack});
+  add(Reshapes, {kReshape});
+  add(Selects, {kSelect});
+  add(Slices, {kStridedSlice});
+  add(Squeezes, {kSqueeze});
+  add(Tiles, {kTile});
+  add(Transposes, {kTranspose});
+  add(Unpacks, {kUnpack});
+  return checks;
+}();
+
+// Whether it packs new values with the splits that they were unpacked with.
+bool RepacksRagged(const Kind& kind, Operands in) {
+  const Operand& values = in.back();
+  if (values.role != Operand::kValues || values.level != std::ssize(in) - 1) return false;
+  for (int level = 0; level < values.level; ++level) {
+    if (in[level].role != Operand::kSplits || in[level].decoder != values.decoder || in[level].level != level)
+      return false;
+  }
+  return kind.op == op::kRaggedTensorToVariant;
+}
+
+class Prover {
+ public:
+  explicit Prover(PassContext& context) : context_(context) {}
+
+  // Its results, or nothing.
+  std::optional<std::vector<Operand>> Run(const Function& function, Operands arguments, int depth) {
+    const Graph& body = function.body;
+    if ((visits_ += body.id_limit()) > kMaxVisits || depth > kMaxCallDepth) return Fail("its function is too large");
+    std::vector<std::vector<Operand>> outputs(body.id_limit());
+    for (size_t i = 0; i < arguments.size(); ++i) outputs[function.arguments[i]] = {arguments[i]};
+    for (const NodeId node : NodesThatRun(body)) {
+      std::vector<Operand> in;
+      for (const Tensor input : body.inputs(node)) {
+        if (input.port < std::ssize(outputs[input.node])) in.push_back(outputs[input.node][input.port]);
+      }
+      const bool is_whole = std::ssize(in) == body.num_inputs(node) && body.well_formed(node);
+      std::optional<std::vector<Operand>> out;
+      if (is_whole) out = body.Has(node, flag::kResult) ? in : Apply(body.kind(node), in, depth);
+      if (!out) {
+        return Fail(fmt::format("its op '{}' ({}) may depend on the batch as a whole", body.name(node),
+                                context_.module().ops().name(body.op(node))));
+      }
+      outputs[node] = *std::move(out);
+    }
+    std::vector<Operand> results;
+    results.reserve(function.results.size());
+    for (const NodeId result : function.results) results.push_back(outputs[result][0]);
+    return results;
+  }
+
+  const std::string& why() const { return why_; }
+
+ private:
+  // In topological order, without the arguments.
+  std::vector<NodeId> NodesThatRun(const Graph& body) {
+    std::vector<NodeId> order = TopologicalOrder(body);
+    std::vector<bool> runs(body.id_limit());
+    for (const NodeId node : std::views::reverse(order)) {
+      const Kind& kind = body.kind(node);
+      if (body.Has(node, flag::kPinned) || kind.Is(fact::kEffectsOfCallee) || context_.effects().Of(kind))
+        runs[node] = true;
+      for (const Tensor input : body.all_inputs(node)) runs[input.node] = runs[input.node] || runs[node];
+    }
+    std::erase_if(order, [&](NodeId node) { return !runs[node] || body.Has(node, flag::kArgument); });
+    return order;
+  }
+
+  std::nullopt_t Fail(std::string why) {
+    if (why_.empty()) why_ = std::move(why);
+    return std::nullopt;
+  }
+
+  std::optional<std::vector<Operand>> Apply(const Kind& kind, const std::vector<Operand>& in, int depth) {
+    if (kind.Is(fact::kControlFlow) || context_.effects().Of(kind)) return std::nullopt;
+    if (kind.op == op::kIdentity || kind.op == op::kIdentityN) return in;
+    const auto varying = std::ranges::find(in, false, &Operand::is_fixed);
+    if (varying == in.end()) return Outputs(kind, in, {});
+    if (kind.Is(fact::kCallsFunction)) {
+      const Call call = DescribeCall(context_.module(), kind);
+      if (call.callees.size() != 1 || call.first_argument != 0) return std::nullopt;
+      return Run(*call.callees[0], in, depth + 1);
+    }
+    if (kind.op == op::kRaggedTensorFromVariant && in[0].role == Operand::kRows && kind.num_outputs > 1) {
+      // Two decodings of one tensor agree.
+      std::vector<Operand> out = Outputs(kind, in, {.role = Operand::kSplits, .decoder = in[0].info});
+      for (int level = 0; level < std::ssize(out); ++level) out[level].level = level;
+      out.back().role = Operand::kValues;
+      return out;
+    }
+    if (RepacksRagged(kind, in)) return Outputs(kind, in, {.role = Operand::kRows});
+    const bool on_one_axis = std::ranges::all_of(in, [&](const Operand& other) {
+      return other.is_fixed() || (other.role != Operand::kSplits && other.decoder == varying->decoder);
+    });
+    const Check check = kind.op < kChecks.size() ? kChecks[kind.op] : nullptr;
+    if (!on_one_axis || check == nullptr || !check(kind, in)) return std::nullopt;
+    return Outputs(kind, in, *varying);
+  }
+
+  std::vector<Operand> Outputs(const Kind& kind, Operands in, Operand like) {
+    std::vector<const TensorInfo*> infos;
+    for (const Operand& operand : in) infos.push_back(operand.info);
+    std::vector<Operand> out(kind.num_outputs, like);
+    // Each gets an address of its own, which stands for the tensor.
+    for (int port = 0; port < kind.num_outputs; ++port)
+      out[port].info = arena_.New(context_.shapes().Infer(kind, infos, port));
+    return out;
+  }
+
+  PassContext& context_;
+  Arena arena_;
+  int64_t visits_ = 0;
+  std::string why_;
+};
+
+}  // namespace
+
+std::optional<std::string> WhyNotRowWise(PassContext& context, Place map, std::span<const Value> shapes) {
+  const Function* function = FunctionIn(context.module(), map.kind().attr("f"));
+  if (function == nullptr || function->arguments.size() != shapes.size() + Captures(map).size()) {
+    return "its function is not known";
+  }
+  Arena arena;
+  std::vector<Operand> arguments;
+  for (const Value shape : shapes) {
+    // Nothing may be concluded from the size that the batch has now.
+    const std::span<Value> dims = arena.CopyArray(shape.items());
+    if (!dims.empty()) dims[0] = Value();
+    const Value any_batch = dims.empty() ? Value::UnrankedShape() : Value::Shape(dims);
+    arguments.push_back({.role = Operand::kRows, .info = arena.New(DescribeShape(any_batch, arena))});
+  }
+  for (const Tensor capture : Captures(map))
+    arguments.push_back({.info = &context.shapes().InfoOf(*map.graph, capture)});
+
+  Prover prover(context);
+  const std::optional<std::vector<Operand>> results = prover.Run(*function, arguments, 0);
+  if (!results) return prover.why();
+  const bool all_rows = std::ranges::all_of(*results, [](const Operand& out) { return out.role == Operand::kRows; });
+  if (!all_rows) return "not all of its results have a row for each example";
+  return std::nullopt;
+}
+
+}  // namespace graft::data

@@ -1,0 +1,159 @@
+#include "runtime/passes/data/rebatch/splitter.h"
+
+#include <memory>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "runtime/analysis/shapes/shapes.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+constexpr Value kInt64 = Value::Of(DType::kInt64);
+
+Tensor First(Emitter& emit, Tensor vector) {
+  return emit.Op(op::kStridedSlice, {vector, emit.Ints({0}), emit.Ints({1}), emit.Ints({1})},
+                 {{"shrink_axis_mask", Value::Int(1)}});
+}
+
+// Gives each row a variant of its own, so that it can be sliced as a dense tensor is.
+Tensor RaggedRows(Emitter& emit, Tensor packed, const Kind& encoder) {
+  const Value rank = encoder.attr("RAGGED_RANK");
+  const NamedValue values_type = {"Tvalues", encoder.attr("Tvalues")};
+  const NamedValue splits_type = {"Tsplits", encoder.attr("Tsplits")};
+  const NodeId unpacked =
+      emit.Op(op::kRaggedTensorFromVariant, {packed},
+              {{"input_ragged_rank", Value::Int(-1)}, {"output_ragged_rank", rank}, values_type, splits_type})
+          .node;
+  std::vector<Tensor> parts;
+  for (int port = 0; port <= rank.integer(); ++port) parts.push_back({unpacked, port});
+  return emit.Op(op::kRaggedTensorToVariant, parts, {{"batched_input", Value::Bool(true)}, splits_type});
+}
+
+// `parts` are the indices, values and shape. `begin` and `end` are vectors of one.
+Tensor SparseShare(Emitter& emit, std::span<const Tensor> parts, Tensor begin, Tensor end) {
+  const Tensor one = emit.Ints({1});
+  const Tensor axis = emit.Int(0, DType::kInt32);
+  const Tensor widths = emit.Op(op::kStridedSlice, {parts[2], one, one, one}, {{"end_mask", Value::Int(1)}});
+  const Tensor start = emit.Op(op::kConcatV2, {begin, emit.Op(op::kZerosLike, {widths}), axis});
+  const Tensor size = emit.Op(op::kConcatV2, {emit.Op(op::kSub, {end, begin}), widths, axis});
+  const NodeId slice = emit.Op(op::kSparseSlice, {parts[0], parts[1], parts[2], start, size}).node;
+  return emit.Op(op::kSerializeSparse, {Tensor{slice, 0}, Tensor{slice, 1}, Tensor{slice, 2}},
+                 {{"out_type", Value::Of(DType::kVariant)}});
+}
+
+}  // namespace
+
+Value ShareShapes(Emitter& emit, std::span<const Value> shapes, int64_t num_workers) {
+  std::vector<Value> shares(shapes.begin(), shapes.end());
+  for (Value& shape : shares) {
+    std::vector<Value> dims(shape.items().begin(), shape.items().end());
+    if (dims.empty() || !dims[0].known()) continue;
+    const int64_t size = dims[0].integer();
+    dims[0] = size <= num_workers ? Value::Int(1) : size % num_workers == 0 ? Value::Int(size / num_workers) : Value();
+    shape = emit.Shape(dims);
+  }
+  return emit.List(shares);
+}
+
+std::vector<NamedValue> Splitter::Attrs(Emitter& emit, std::span<const Component> components) {
+  std::vector<Value> types;
+  std::vector<Value> shapes;
+  std::string identity = absl::StrCat(num_workers_);
+  for (const Component& component : components) {
+    types.push_back(Value::Of(component.type));
+    shapes.push_back(component.form == Component::kRows ? component.shape : Value::UnrankedShape());
+    absl::StrAppend(&identity, " ", ToString(types.back()), ToString(shapes.back()));
+    if (component.form == Component::kRows) continue;
+    for (const NamedValue& attr : component.encoder->ListAttrs()) absl::StrAppend(&identity, ",", ToString(attr.value));
+  }
+  std::vector<NamedValue> attrs = {{"output_types", emit.List(types)},
+                                   {"output_shapes", ShareShapes(emit, shapes, num_workers_)}};
+  const Function*& split = made_[identity];
+  if (split == nullptr) split = &MakeSplit(components, attrs, identity);
+  attrs.push_back({"f", emit.Func(*split)});
+  return attrs;
+}
+
+const Function& Splitter::MakeSplit(std::span<const Component> components, std::span<const NamedValue> element_attrs,
+                                    const std::string& identity) {
+  std::unique_ptr<Function> split = NewStageFunction(module_, "split_batch", identity);
+  split->is_stateful = true;
+  std::vector<Tensor> arguments;
+  for (const Component& component : components)
+    arguments.push_back(module_.AddArgument(*split, "batch", component.type));
+
+  Emitter emit(module_, split->body);
+  std::vector<Tensor> parts;
+  std::vector<Tensor> lengths;
+  for (size_t i = 0; i < components.size(); ++i) {
+    const Component& component = components[i];
+    if (component.form == Component::kSparse) {
+      const NodeId sparse =
+          emit.Op(op::kDeserializeSparse, {arguments[i]}, {{"dtype", component.encoder->attr("T")}}).node;
+      parts.insert(parts.end(), {{sparse, 0}, {sparse, 1}, {sparse, 2}});
+      lengths.push_back(First(emit, parts.back()));
+    } else {
+      const bool is_ragged = component.form == Component::kRagged;
+      parts.push_back(is_ragged ? RaggedRows(emit, arguments[i], *component.encoder) : arguments[i]);
+      lengths.push_back(First(emit, emit.Op(op::kShape, {parts.back()}, {{"out_type", kInt64}})));
+    }
+  }
+
+  const Tensor num_shares = emit.Op(op::kMinimum, {lengths[0], emit.Int(num_workers_)});
+  if (lengths.size() > 1) {
+    const Tensor all_lengths = emit.Op(op::kPack, lengths);
+    const Tensor agree =
+        emit.Op(op::kAll, {emit.Op(op::kEqual, {all_lengths, lengths[0]}), emit.Int(0, DType::kInt32)});
+    const Tensor message = emit.Const(Value::String("rebatch: the components differ in length:"), DType::kString);
+    const NodeId check = emit.Op(op::kAssert, {agree, message, all_lengths}, {{"summarize", Value::Int(64)}}).node;
+    split->body.SetFlags(check, flag::kControlOutput);
+    split->body.AddControl(num_shares.node, check);
+  }
+
+  std::vector<Tensor> inputs = {
+      emit.Op(op::kRangeDataset, {emit.Int(0), num_shares, emit.Int(1)},
+              {{"output_types", emit.List({kInt64})}, {"output_shapes", emit.List({emit.Shape({})})}}),
+      lengths[0], num_shares};
+  inputs.insert(inputs.end(), parts.begin(), parts.end());
+  std::vector<NamedValue> attrs(element_attrs.begin(), element_attrs.end());
+  attrs.push_back({"f", emit.Func(MakeShare(components, split->body, std::span(inputs).subspan(1), identity))});
+  attrs.push_back({"preserve_cardinality", Value::Bool(true)});
+  module_.AddResult(*split, "shares", DType::kVariant, emit.Op(op::kMapDataset, inputs, attrs));
+  return module_.AddFunction(std::move(split));
+}
+
+// `captures` are the batch's length, the number of shares, and then its parts.
+const Function& Splitter::MakeShare(std::span<const Component> components, const Graph& caller,
+                                    std::span<const Tensor> captures, const std::string& identity) {
+  std::unique_ptr<Function> share = NewStageFunction(module_, "share_of_batch", identity);
+  const Tensor index = module_.AddArgument(*share, "index", DType::kInt64);
+  const Tensor length = module_.AddArgument(*share, "length", DType::kInt64);
+  const Tensor num_shares = module_.AddArgument(*share, "num_shares", DType::kInt64);
+  std::vector<Tensor> parts;
+  for (const Tensor part : captures.subspan(2))
+    parts.push_back(module_.AddArgument(*share, "part", DTypeOf(caller, part)));
+
+  Emitter emit(module_, share->body);
+  const Tensor least = emit.Op(op::kFloorDiv, {length, num_shares});
+  const Tensor num_longer = emit.Op(op::kFloorMod, {length, num_shares});
+  const auto start_of = [&](int64_t offset) {
+    const Tensor number = emit.Op(op::kAddV2, {index, emit.Ints({offset})});
+    return emit.Op(op::kAddV2, {emit.Op(op::kMul, {number, least}), emit.Op(op::kMinimum, {number, num_longer})});
+  };
+  const Tensor begin = start_of(0);
+  const Tensor end = start_of(1);
+  const Tensor stride = emit.Ints({1});
+  std::span<const Tensor> rest = parts;
+  for (const Component& component : components) {
+    const bool is_sparse = component.form == Component::kSparse;
+    module_.AddResult(
+        *share, "share", component.type,
+        is_sparse ? SparseShare(emit, rest, begin, end) : emit.Op(op::kStridedSlice, {rest[0], begin, end, stride}));
+    rest = rest.subspan(is_sparse ? 3 : 1);
+  }
+  return module_.AddFunction(std::move(share));
+}
+
+}  // namespace graft::data

@@ -1,0 +1,118 @@
+#include "runtime/passes/data/stages.h"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+
+#include "fmt/format.h"
+#include "runtime/analysis/constants.h"
+#include "schema/constant.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+constexpr std::array<StageFacts, op::kCatalogueSize> kFacts = [] {
+  using namespace op;     // NOLINT(google-build-using-namespace)
+  using namespace stage;  // NOLINT(google-build-using-namespace)
+  std::array<StageFacts, kCatalogueSize> facts{};
+  const auto add = [&facts](StageFacts these, std::initializer_list<OpId> ops) {
+    for (const OpId op : ops) facts[op] |= these;
+  };
+  // clang-format off
+  add(kMap, {kMapDataset, kExperimentalMapDataset, kParallelMapDataset, kParallelMapDatasetV2});
+  add(kMap | stage::kBatch, {kMapAndBatchDataset, kExperimentalMapAndBatchDataset});
+  add(stage::kBatch, {
+      kBatchDataset, kBatchDatasetV2, kPaddedBatchDataset, kPaddedBatchDatasetV2, kParallelBatchDataset});
+  add(kTransparent | kSelects, {
+      kPrefetchDataset, kOptionsDataset, kModelDataset, kOptimizeDataset, kOptimizeDatasetV2, kFinalizeDataset,
+      kMaxIntraOpParallelismDataset, kExperimentalMaxIntraOpParallelismDataset, kPrivateThreadPoolDataset,
+      kExperimentalPrivateThreadPoolDataset, kThreadPoolDataset, kExperimentalThreadPoolDataset});
+  add(kSelects, {
+      kAssertCardinalityDataset, kAssertNextDataset, kExperimentalAssertNextDataset, kCacheDataset, kCacheDatasetV2,
+      kFilterDataset, kParallelFilterDataset, kSamplingDataset, kShardDataset, kSkipDataset, kSleepDataset,
+      kSnapshotDataset, kSnapshotDatasetV2, kUniqueDataset});
+  add(kFlattens, {
+      kFlatMapDataset, kInterleaveDataset, kParallelInterleaveDataset, kExperimentalParallelInterleaveDataset,
+      kLegacyParallelInterleaveDatasetV2, kParallelInterleaveDatasetV2, kParallelInterleaveDatasetV3,
+      kParallelInterleaveDatasetV4});
+  add(kRereads | kSelects, {kRepeatDataset});
+  add(kRereads | kSelects | kShuffles, {kShuffleAndRepeatDataset, kShuffleAndRepeatDatasetV2});
+  add(kRereads | kStopsEarly, {kChooseFastestDataset, kExperimentalChooseFastestDataset, kChooseFastestBranchDataset});
+  add(kSelects | kShuffles, {kShuffleDataset, kShuffleDatasetV2, kShuffleDatasetV3});
+  add(kShuffles, {kRandomDatasetV2});
+  add(kStopsEarly | kSelects, {kTakeDataset, kTakeWhileDataset, kExperimentalTakeWhileDataset});
+  add(kStopsEarly, {
+      kZipDataset, kDirectedInterleaveDataset, kExperimentalDirectedInterleaveDataset, kWeightedFlatMapDataset});
+  add(kIgnoresErrors | kSelects, {kIgnoreErrorsDataset, kExperimentalIgnoreErrorsDataset});
+  add(kInspects | kSelects, {kGlobalShuffleDataset, kAssertPrevDataset});
+  add(kInspects, {kGetElementAtIndex, kIndexFlatMapDataset, kDatasetFingerprint});
+  add(kIterates, {kMakeIterator, kMultiDeviceIteratorInit, kDatasetToGraph, kDatasetToGraphV2});
+  // clang-format on
+  return facts;
+}();
+
+}  // namespace
+
+bool StageIs(OpId op, StageFacts any_of) { return op < kFacts.size() && (kFacts[op] & any_of) != 0; }
+
+bool IsStage(const Kind& kind) {
+  const OpSchema* schema = kind.schema;
+  return schema != nullptr && !kind.Is(fact::kEffectsOfCallee) && schema->outputs.size() == 1 &&
+         schema->outputs[0].type == DType::kVariant && schema->name.find("Dataset") != std::string_view::npos;
+}
+
+std::string Describe(const Module& module, Place place) {
+  const Function* function = module.FunctionOf(*place.graph);
+  return fmt::format("'{}' ({}){}", place.graph->name(place.node), module.ops().name(place.kind().op),
+                     function == nullptr ? "" : fmt::format(" in function '{}'", function->name));
+}
+
+int InputIndex(const Kind& kind, std::string_view name) {
+  const int index = kind.schema->FindInput(name);
+  return index < 0 ? -1 : kind.input_starts[index];
+}
+
+std::optional<int64_t> ConstantInput(Place place, std::string_view name) {
+  const int index = InputIndex(place.kind(), name);
+  const Constant* constant = index < 0 ? nullptr : FindConstant(*place.graph, place.graph->input(place.node, index));
+  const Value value = constant != nullptr && constant->dims.empty() ? ElementAt(*constant, 0) : Value();
+  if (!value.is(Value::Type::kInt) && !value.is(Value::Type::kBool)) return std::nullopt;
+  return value.integer();
+}
+
+std::span<const Tensor> Captures(Place place) {
+  return place.graph->inputs(place.node).subspan(1, place.kind().attr("Targuments").items().size());
+}
+
+std::span<const Value> ElementTypes(const Kind& kind) {
+  const Value types = kind.attr("output_types");
+  return (types.known() ? types : kind.attr("Toutput_types")).items();
+}
+
+std::span<const Value> ElementShapes(const Kind& kind) { return kind.attr("output_shapes").items(); }
+
+Function* FunctionIn(const Module& module, Value func) {
+  Function* function = func.is(Value::Type::kFunc) ? module.FindFunction(func.func().name) : nullptr;
+  if (function == nullptr) return nullptr;
+  const auto is_internal = [](const NamedValue& attr) { return attr.name.starts_with('_'); };
+  const auto has_type = [&](NodeId node) { return function->body.kind(node).attr("T").is(Value::Type::kDType); };
+  const bool is_concrete = std::ranges::all_of(func.func().attrs, is_internal) &&
+                           std::ranges::all_of(function->arguments, has_type) &&
+                           std::ranges::all_of(function->results, has_type);
+  return is_concrete ? function : nullptr;
+}
+
+Tensor Origin(const Graph& graph, Tensor tensor) {
+  // The count only guards against a cycle.
+  for (int hops = graph.id_limit(); hops > 0; --hops) {
+    const OpId op = graph.op(tensor.node);
+    if ((op != op::kIdentity && op != op::kIdentityN) || graph.Has(tensor.node, flag::kFed) ||
+        tensor.port >= graph.num_inputs(tensor.node))
+      break;
+    tensor = graph.input(tensor.node, tensor.port);
+  }
+  return tensor;
+}
+
+}  // namespace graft::data

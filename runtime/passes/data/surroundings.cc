@@ -1,0 +1,153 @@
+#include "runtime/passes/data/surroundings.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "runtime/analysis/effects.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+bool MayBeDataset(const Graph& graph, Tensor tensor) {
+  if (tensor.port == kControlPort) return false;
+  const DType type = graph.kind(tensor.node).output_type(tensor.port);
+  return type == DType::kVariant || type == DType::kInvalid;
+}
+
+bool ReshufflesFromSeeds(Place stage) {
+  const Kind& kind = stage.kind();
+  if (kind.attr("reshuffle_each_iteration").is_false() || kind.attr("rerandomize_each_iteration").is_false()) {
+    return false;
+  }
+  return !stage.graph->well_formed(stage.node) || ConstantInput(stage, "seed") != 0 ||
+         ConstantInput(stage, "seed2") != 0;
+}
+
+// Building a dataset does nothing, whatever its OpDef says.
+bool IsHarmless(const Kind& kind) {
+  constexpr std::array<OpId, 6> kOps = {op::kAssert,         op::kReadFile,           op::kMatchingFiles,
+                                        op::kImmutableConst, op::kDummySeedGenerator, op::kDummyMemoryCache};
+  return IsStage(kind) || std::ranges::find(kOps, kind.op) != kOps.end();
+}
+
+}  // namespace
+
+bool IsSeeded(const Kind& kind) { return kind.attr("seed").integer() != 0 || kind.attr("seed2").integer() != 0; }
+
+bool Surroundings::IsInspected(Place stage) {
+  if (!restores_iterators_) {
+    restores_iterators_ = false;
+    const KindTable& kinds = module_.kinds();
+    for (size_t id = 0; id < kinds.size(); ++id) *restores_iterators_ |= kinds[id].op == op::kDeserializeIterator;
+  }
+  return *restores_iterators_ || Holds(kInspects, stage) || Holds(kAssertsNext, stage);
+}
+
+bool Surroundings::MayReadAhead(Place stage) { return !Holds(kKeepsState, stage) || !Holds(kShowsState, stage); }
+
+bool Surroundings::IsRepeatable(const Function& function) { return HasOnlyHarmlessEffects(function, false); }
+
+bool Surroundings::Holds(Trait trait, Place place) {
+  if (!holders_[trait]) {
+    std::vector<Place> starts;
+    for (Graph* graph : module_.AllGraphs()) {
+      for (NodeId node = 0; node < graph->id_limit(); ++node) {
+        if (Starts(trait, {graph, node}) && graph->alive(node)) starts.push_back({graph, node});
+      }
+    }
+    holders_[trait] = Spread(std::move(starts), trait < kFirstBackward);
+  }
+  return holders_[trait]->contains(place);
+}
+
+bool Surroundings::Starts(Trait trait, Place place) {
+  const OpId op = place.graph->op(place.node);
+  switch (trait) {
+    case kAssertsNext:
+      return op == op::kAssertNextDataset || op == op::kExperimentalAssertNextDataset;
+    case kResumes:
+      // Such a stage takes an OutOfRange error of its function for the end, and does not remember it.
+      return (StageIs(op, stage::kMap) || op == op::kScanDataset || op == op::kExperimentalScanDataset) &&
+             !place.kind().attr("preserve_cardinality").is_true();
+    case kCountsIterators:
+      return StageIs(op, stage::kShuffles) && ReshufflesFromSeeds(place);
+    case kKeepsState:
+      return RunsStatefulFunction(place.kind()) ||
+             (StageIs(op, stage::kRereads | stage::kFlattens) && CountsIterators(place));
+    case kInspects:
+      return StageIs(op, stage::kInspects);
+    case kIgnoresErrors:
+      return StageIs(op, stage::kIgnoresErrors);
+    default:
+      return StageIs(op, stage::kStopsEarly) || RunsStatefulFunction(place.kind());
+  }
+}
+
+absl::flat_hash_set<Place> Surroundings::Spread(std::vector<Place> starts, bool forward) {
+  absl::flat_hash_set<Place> holders(starts.begin(), starts.end());
+  if (!starts.empty() && !sites_) sites_.emplace(module_);
+  std::vector<Place> pending = std::move(starts);
+  const auto add = [&](Place place) {
+    if (holders.insert(place).second) pending.push_back(place);
+  };
+  absl::flat_hash_set<const Function*> entered;
+  absl::flat_hash_set<const Function*> left;
+  while (!pending.empty()) {
+    const auto [graph, node] = pending.back();
+    pending.pop_back();
+    if (forward) {
+      for (const Use use : graph->uses(node)) {
+        if (MayBeDataset(*graph, {node, use.port})) add({graph, use.consumer});
+      }
+    } else {
+      for (const Tensor input : graph->inputs(node)) {
+        if (MayBeDataset(*graph, input)) add({graph, input.node});
+      }
+    }
+    for (const std::string_view name : FunctionsNamedBy(graph->kind(node))) {
+      Function* callee = module_.FindFunction(name);
+      if (callee == nullptr || !entered.insert(callee).second) continue;
+      for (const NodeId port : forward ? callee->arguments : callee->results) add({&callee->body, port});
+    }
+    if (!graph->Has(node, forward ? flag::kResult : flag::kArgument)) continue;
+    const Function* function = module_.FunctionOf(*graph);
+    if (left.insert(function).second) std::ranges::for_each(sites_->Of(*function), add);
+  }
+  return holders;
+}
+
+bool Surroundings::RunsStatefulFunction(const Kind& kind) {
+  return kind.Is(fact::kCallsFunction) && IsStage(kind) &&
+         std::ranges::any_of(FunctionsNamedBy(kind), [this](std::string_view name) {
+           const Function* function = module_.FindFunction(name);
+           return function == nullptr || !HasOnlyHarmlessEffects(*function, true);
+         });
+}
+
+bool Surroundings::HasOnlyHarmlessEffects(const Function& function, bool or_fresh_randomness) {
+  Effects& effects = context_.effects();
+  if (!effects.OfFunction(function.name)) return true;
+  const auto [answer, is_new] = harmless_.try_emplace({&function, or_fresh_randomness}, false);
+  if (!is_new) return answer->second;
+
+  absl::flat_hash_set<std::string_view> seen = {function.name};
+  for (std::vector<const Function*> pending = {&function}; !pending.empty();) {
+    const Function* current = pending.back();
+    pending.pop_back();
+    if (current == nullptr) return false;
+    for (NodeId node = 0; node < current->body.id_limit(); ++node) {
+      if (current->body.Has(node, flag::kErased | flag::kArgument | flag::kResult)) continue;
+      const Kind& kind = current->body.kind(node);
+      const bool is_fresh =
+          or_fresh_randomness && kind.regular && kind.schema->FindAttr("seed2") >= 0 && !IsSeeded(kind);
+      if (kind.Is(fact::kEffects) && !IsHarmless(kind) && !is_fresh) return false;
+      for (const std::string_view name : FunctionsNamedBy(kind)) {
+        if (seen.insert(name).second && effects.OfFunction(name)) pending.push_back(module_.FindFunction(name));
+      }
+    }
+  }
+  return answer->second = true;
+}
+
+}  // namespace graft::data

@@ -1,0 +1,66 @@
+// What the stages before and after a stage can notice of a change to it.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "runtime/engine/pass_context.h"
+#include "runtime/passes/data/call_sites.h"
+#include "runtime/passes/data/stages.h"
+
+namespace graft::data {
+
+// Answers follow datasets into and out of functions. Each is worked out for the whole module when it is first asked
+// for, and stays safe across rewrites that keep the elements.
+class Surroundings {
+ public:
+  explicit Surroundings(PassContext& context) : context_(context), module_(context.module()) {}
+
+  // Something depends on which ops make up its pipeline: an assertion about them, random access, or a saved iterator.
+  bool IsInspected(Place stage);
+  // The pipeline goes on after this stage fails, so it matters how many elements an error takes with it.
+  bool ErrorsAreIgnored(Place stage) { return Holds(kIgnoresErrors, stage); }
+  // Asked again after it has reported its end, it may yield more.
+  bool MayResume(Place dataset) { return Holds(kResumes, dataset); }
+  // Each iterator takes the next seeds of a fixed sequence, so making one more changes what later ones yield.
+  bool CountsIterators(Place dataset) { return Holds(kCountsIterators, dataset); }
+  // No value depends on how far ahead of its consumer this stage reads its input.
+  bool MayReadAhead(Place stage);
+  // Its calls may be reordered, and more may be made than are needed. They may check assertions and read files.
+  bool IsRepeatable(const Function& function);
+
+ private:
+  // Those before kFirstBackward hold of a stage that has them and of all after it; the rest, of all before it.
+  enum Trait : uint8_t {
+    kAssertsNext,
+    kResumes,
+    kCountsIterators,
+    kKeepsState,
+    kFirstBackward,
+    kInspects = kFirstBackward,
+    kIgnoresErrors,
+    kShowsState,
+    kNumTraits,
+  };
+
+  bool Holds(Trait trait, Place place);
+  bool Starts(Trait trait, Place place);
+  absl::flat_hash_set<Place> Spread(std::vector<Place> starts, bool forward);
+  // Whether it runs a function that has effects, other than harmless ones and unseeded random ops.
+  bool RunsStatefulFunction(const Kind& kind);
+  bool HasOnlyHarmlessEffects(const Function& function, bool or_fresh_randomness);
+
+  PassContext& context_;
+  Module& module_;
+  std::optional<CallSites> sites_;
+  std::optional<bool> restores_iterators_;
+  std::array<std::optional<absl::flat_hash_set<Place>>, kNumTraits> holders_;
+  absl::flat_hash_map<std::pair<const Function*, bool>, bool> harmless_;
+};
+
+// Whether a random op has seeds of its own.
+bool IsSeeded(const Kind& kind);
+
+}  // namespace graft::data
