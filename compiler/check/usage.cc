@@ -59,6 +59,14 @@ class Usage {
     }
   }
 
+  static void KeepAllAttrs(Pattern& node) {
+    for (const OpSchema* op : node.ops) {
+      for (const AttrDef& attr : op->attrs) {
+        if (!attr.is_inferred) Keep(node, attr.name);
+      }
+    }
+  }
+
   static void KeepConstant(Pattern& node) {
     if (!node.ops.empty() && std::ranges::count(node.ops, "Const", &OpSchema::name) == 0) return;
     Keep(node, "value");
@@ -84,6 +92,12 @@ class Usage {
           absl::StrCat("'", rule_.variables[expr.index].name, "' is the root, so its replacement cannot use it"),
           {"the new node would be its own input; build the root's op again, or change it with 'with'"});
     }
+  }
+
+  void VisitRebuild(const Expr& call, Roles roles) {
+    if (Pattern* model = NodeOf(call.args[0])) KeepAllAttrs(*model);
+    Visit(call.args[0], kInspected);
+    Visit(call.args[1], Within(roles));
   }
 
   void Visit(const Expr& expr, Roles roles) {
@@ -121,6 +135,7 @@ class Usage {
         return Visit(args[0], kInspected);
       default:
         if (expr.calls("dtype") && node != nullptr) KeepOutputTypes(*node);
+        if (expr.calls("rebuild")) return VisitRebuild(expr, roles);
         for (const Expr& arg : args) Visit(arg, RolesOfArgument(expr, roles));
         return;
     }

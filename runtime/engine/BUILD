@@ -72,10 +72,12 @@ cc_library(
     name = "rules",
     srcs = [
         "builtins_graph.cc",
+        "builtins_shapes.cc",
         "builtins_values.cc",
         "externs.cc",
         "matcher.cc",
         "rule_set.cc",
+        "tensor_arguments.h",
     ],
     hdrs = [
         "builtins.h",

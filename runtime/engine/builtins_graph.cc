@@ -1,26 +1,20 @@
-// The built-in functions that look at tensors and nodes.
+// The built-in functions that look at nodes and constants.
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "fmt/format.h"
 #include "runtime/analysis/effects.h"
-#include "runtime/analysis/op_shapes/tensor_info.h"
 #include "runtime/engine/builtins.h"
 #include "runtime/engine/draft.h"
 #include "runtime/engine/pass_context.h"
+#include "runtime/engine/tensor_arguments.h"
 #include "schema/constant.h"
 
 namespace graft::fn {
 namespace {
 
 using Type = Value::Type;
-
-bool IsTensor(Value value) { return value.is(Type::kTensor); }
-bool IsInGraph(Value value) { return IsTensor(value) && !IsDraft(value.node()); }
-
-std::string Describe(Matcher& m, Value tensor) {
-  return IsInGraph(tensor) ? fmt::format("'{}'", m.graph().name(tensor.node())) : "the new tensor";
-}
 
 // Null, with a reason, if it is not one.
 const Constant* NeedConstant(Matcher& m, Value tensor) {
@@ -74,40 +68,6 @@ Value DTypeOf(Matcher& m, Args args) {
   return type != DType::kInvalid ? Value::Of(type) : Value();
 }
 
-Value ShapeOf(Matcher& m, Args args) {
-  if (!IsTensor(args[0])) return {};
-  const Value shape = ToShapeValue(m.InfoOf(args[0].tensor()), m.arena());
-  if (shape.has_items()) return shape;
-  m.reason().Because([&] { return fmt::format("the shape of {} is not known", Describe(m, args[0])); });
-  return {};
-}
-
-Value Rank(Matcher& m, Args args) { return Len(m, {ShapeOf(m, args)}); }
-
-Value SameShape(Matcher& m, Args args) {
-  if (!IsTensor(args[0]) || !IsTensor(args[1])) return {};
-  if (args[0].tensor() == args[1].tensor() || graft::SameShape(m.InfoOf(args[0].tensor()), m.InfoOf(args[1].tensor())))
-    return Value::Bool(true);
-  return Equal(m, {ShapeOf(m, {args[0]}), ShapeOf(m, {args[1]})});
-}
-
-Value BroadcastsInto(Matcher& m, Args args) {
-  if (!IsTensor(args[0]) || !IsTensor(args[1])) return {};
-  const TensorInfo& operand = m.InfoOf(args[0].tensor());
-  const TensorInfo& target = m.InfoOf(args[1].tensor());
-  if (args[0].tensor() == args[1].tensor() || graft::BroadcastsInto(operand, target)) return Value::Bool(true);
-  m.reason().Because([&] {
-    return fmt::format("the shapes are {} and {}", ToString(ToShapeValue(operand, m.arena())),
-                       ToString(ToShapeValue(target, m.arena())));
-  });
-  if (target.ranked() && operand.rank > target.rank) return Value::Bool(false);
-  for (int axis = -operand.rank; operand.ranked() && axis < 0; ++axis) {
-    const Dim from = operand.dim(axis);
-    if (IsKnown(from) && from != 1 && IsKnown(target.dim(axis)) && from != target.dim(axis)) return Value::Bool(false);
-  }
-  return {};
-}
-
 Value IsConst(Matcher& m, Args args) {
   return IsTensor(args[0]) ? Value::Bool(m.ConstantOf(args[0].tensor()) != nullptr) : Value();
 }
@@ -115,6 +75,35 @@ Value IsConst(Matcher& m, Args args) {
 Value ValueOf(Matcher& m, Args args) {
   const Constant* constant = NeedConstant(m, args[0]);
   return constant != nullptr ? ToNestedLists(*constant, m.arena()) : Value();
+}
+
+Value Elements(Matcher& m, Args args) {
+  const Constant* constant = NeedConstant(m, args[0]);
+  if (constant == nullptr) return {};
+  const int64_t count = constant->num_elements();
+  Constant flat = *constant;
+  flat.dims = {&count, 1};
+  return ToNestedLists(flat, m.arena());
+}
+
+Value IsFinite(Matcher& m, Args args) {
+  const Constant* constant = NeedConstant(m, args[0]);
+  if (constant == nullptr || !(IsFloating(constant->dtype) || IsInteger(constant->dtype))) return {};
+  for (int64_t i = 0; IsFloating(constant->dtype) && i < constant->num_stored(); ++i) {
+    if (!std::isfinite(ElementAt(*constant, i).number())) return Value::Bool(false);
+  }
+  return Value::Bool(true);
+}
+
+Value Rebuild(Matcher& m, Args args) {
+  if (!IsTensor(args[0]) || !args[1].has_items()) return {};
+  const Kind& kind = m.draft().KindOf(args[0].node());
+  if (!kind.regular) return {};
+  std::vector<NamedValue> attrs;
+  for (int i = 0; i < std::ssize(kind.attrs); ++i) {
+    if (!kind.schema->attrs[i].is_inferred) attrs.push_back({kind.schema->attrs[i].name, kind.attr_at(i)});
+  }
+  return m.BuildOp(kind.op, args[1].items(), attrs);
 }
 
 Value Fold(Matcher& m, Args args) {

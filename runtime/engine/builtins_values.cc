@@ -201,6 +201,26 @@ Value Slice(Matcher& /*m*/, Args args) {
   return Value::List(args[0].items().subspan(start, std::max<int64_t>(clamp(args[2].integer()) - start, 0)));
 }
 
+Value Sorted(Matcher& m, Args args) {
+  const auto is_int = [](Value item) { return item.is(Type::kInt); };
+  if (!args[0].has_items() || !std::ranges::all_of(args[0].items(), is_int)) return {};
+  const std::span<Value> items = m.arena().CopyArray(args[0].items());
+  std::ranges::sort(items, {}, &Value::integer);
+  return Value::List(items);
+}
+
+Value Without(Matcher& m, Args args) {
+  if (!args[0].has_items()) return {};
+  const std::span<Value> items = m.arena().Allocate<Value>(args[0].items().size());
+  size_t count = 0;
+  for (const Value item : args[0].items()) {
+    const Value equal = AreEqual(item, args[1]);
+    if (!equal.known()) return {};
+    if (equal.is_false()) items[count++] = item;
+  }
+  return Value::List(items.first(count));
+}
+
 Value Range(Matcher& m, Args args) {
   if (!args[0].is(Type::kInt) || args[0].integer() > kMaxListedElements) return {};
   const std::span<Value> items = m.arena().Allocate<Value>(std::max<int64_t>(args[0].integer(), 0));

@@ -1,0 +1,19 @@
+// For built-in functions: tells what sort of tensor an argument is, and names it in a reason.
+#pragma once
+
+#include <string>
+
+#include "fmt/format.h"
+#include "runtime/engine/draft.h"
+#include "runtime/engine/matcher.h"
+
+namespace graft::fn {
+
+inline bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
+inline bool IsInGraph(Value value) { return IsTensor(value) && !IsDraft(value.node()); }
+
+inline std::string Describe(Matcher& m, Value tensor) {
+  return IsInGraph(tensor) ? fmt::format("'{}'", m.graph().name(tensor.node())) : "the new tensor";
+}
+
+}  // namespace graft::fn
