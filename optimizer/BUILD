@@ -6,6 +6,7 @@ cc_library(
     deps = [
         "//gpu_layout",
         "//rules",
+        "//runtime/passes/control_flow",
         "//runtime/passes/cse",
         "//runtime/passes/data:parallelize_maps",
         "//runtime/passes/data/hoist_random",

@@ -71,6 +71,10 @@ absl::StatusOr<Pipeline> Pipeline::Parse(std::string_view list, const PassSet& p
     absl::StatusOr<Step> step = pipeline.ParseStep(item);
     if (!step.ok()) return step.status();
     stage.push_back(*std::move(step));
+    // It does the part of cleaning up that rules may not.
+    if (const PassDefinition* companion = passes.Find("control_flow"); companion != nullptr && item == "cleanup") {
+      stage.push_back({companion, {}});
+    }
   }
   return pipeline;
 }

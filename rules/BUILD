@@ -8,6 +8,7 @@ cc_library(
     name = "rules",
     deps = [
         ":data_rules",
+        ":graph_rules",
     ],
 )
 
@@ -43,4 +44,26 @@ graft_rules(
         strict = True,
     )
     for name in DATA_PASSES
+]
+
+GRAPH_PASSES = [
+    "arithmetic",
+    "cleanup",
+    "fuse_kernels",
+    "inference",
+]
+
+graft_rules(
+    name = "graph_rules",
+    srcs = [name + ".rules" for name in GRAPH_PASSES],
+    built_in = True,
+)
+
+[
+    rules_test(
+        name = name + "_test",
+        src = name + ".rules",
+        strict = True,
+    )
+    for name in GRAPH_PASSES
 ]

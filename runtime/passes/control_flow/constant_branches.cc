@@ -1,0 +1,74 @@
+#include "runtime/passes/control_flow/constant_branches.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "runtime/analysis/constants.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/analysis/shapes/shapes.h"
+#include "schema/constant.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+// The ConfigProto `graph_options { rewrite_options { disable_meta_optimizer: true } }`. By default a call runs Grappler
+// on its function even in a session that has it off, which changes bits. A branch does not.
+constexpr std::string_view kAsWritten = "\x52\x05\x52\x03\x98\x01\x01";
+
+bool IsIf(OpId op) { return op == op::kIf || op == op::kStatelessIf; }
+bool IsCase(OpId op) { return op == op::kCase || op == op::kStatelessCase; }
+
+// Unknown unless the selector is a scalar bool or integer.
+Value TakenBranch(const Kind& kind, const Constant& selector) {
+  const Value choice = selector.dims.empty() ? ElementAt(selector, 0) : Value();
+  if (!choice.is(Value::Type::kBool) && !choice.is(Value::Type::kInt)) return {};
+  if (IsIf(kind.op)) return kind.attr(choice.integer() != 0 ? "then_branch" : "else_branch");
+  const std::span<const Value> branches = kind.attr("branches").items();
+  if (branches.empty()) return {};
+  return choice.integer() >= 0 && choice.integer() < std::ssize(branches) ? branches[choice.integer()]
+                                                                          : branches.back();
+}
+
+const Kind& CallOf(Module& module, const Kind& kind, Value branch) {
+  std::vector<NamedValue> attrs = kind.ListAttrs();
+  std::erase_if(attrs, [](const NamedValue& attr) {
+    return !attr.name.starts_with('_') || attr.name == "_lower_using_switch_merge";
+  });
+  // The selector was input 0.
+  for (NamedValue& attr : attrs) {
+    if (attr.name != "_read_only_resource_inputs") continue;
+    const std::span<Value> indices = module.arena().CopyArray(attr.value.items());
+    for (Value& index : indices) index = Value::Int(index.integer() - 1);
+    attr.value = Value::List(indices);
+  }
+  // A call has no shape function, so an importer would know less than it did.
+  if (const Value shapes = kind.attr("output_shapes"); !shapes.items().empty()) {
+    attrs.push_back({"_output_shapes", shapes});
+  }
+  attrs.insert(attrs.end(), {{"f", branch}, {"Tin", kind.attr("Tin")}, {"Tout", kind.attr("Tout")}});
+  attrs.push_back({"config_proto", Value::String(kAsWritten)});
+  const bool stateful = kind.op == op::kIf || kind.op == op::kCase;
+  return module.kinds().Make(stateful ? op::kStatefulPartitionedCall : op::kPartitionedCall, attrs);
+}
+
+}  // namespace
+
+void CallConstantBranches(PassContext& context, Graph& graph) {
+  for (NodeId node = 0; node < graph.id_limit(); ++node) {
+    if (!IsIf(graph.op(node)) && !IsCase(graph.op(node))) continue;
+    if (graph.Has(node, flag::kErased | flag::kFed) || !graph.well_formed(node)) continue;
+    const Tensor selector = graph.input(node, 0);
+    const Constant* value = FindConstant(graph, selector);
+    if (value == nullptr || context.effects().MayBeOverwritten(graph, selector.node)) continue;
+    const Value branch = TakenBranch(graph.kind(node), *value);
+    if (!branch.is(Value::Type::kFunc) || !context.Admit(context.Rule(kBranchRule), graph, node)) continue;
+    const std::vector<Tensor> arguments(graph.inputs(node).begin() + 1, graph.inputs(node).end());
+    graph.SetKind(node, CallOf(context.module(), graph.kind(node), branch));
+    graph.SetInputs(node, arguments);
+    graph.AddControl(node, selector.node);
+    context.shapes().Forget(graph, node);
+  }
+}
+
+}  // namespace graft

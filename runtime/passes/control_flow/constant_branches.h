@@ -1,0 +1,14 @@
+// Turns an If or a Case on a constant into a call of the branch that it takes.
+#pragma once
+
+#include <string_view>
+
+#include "runtime/engine/pass_context.h"
+
+namespace graft {
+
+inline constexpr std::string_view kBranchRule = "CallConstantBranch";
+
+void CallConstantBranches(PassContext& context, Graph& graph);
+
+}  // namespace graft
