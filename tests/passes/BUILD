@@ -9,3 +9,5 @@ pytest_test(
         "//tests:judge",
     ],
 )
+
+exports_files(["graphs.py"])

@@ -1,0 +1,15 @@
+load("//tools:pytest.bzl", "pytest_test")
+
+pytest_test(
+    name = "rules_test",
+    srcs = glob(["*_test.py"]),
+    data = [
+        "values.py",
+        "//docs:rules.md",
+        "//examples/rules",
+        "//rules:sources",
+        "//tests:judge",
+        "//tests/passes:graphs.py",
+        "//tools:document_rules.py",
+    ],
+)
