@@ -12,8 +12,8 @@ namespace graft {
 namespace {
 
 // What follows `prune` and the user's passes in the default pipeline.
-constexpr std::array<std::string_view, 8> kStandardPasses = {
-    "cleanup", "control_flow", "fold_constants", "arithmetic", "inference", "cse", "data_cleanup", "data_fusion",
+constexpr std::array<std::string_view, 7> kStandardPasses = {
+    "cleanup", "fold_constants", "arithmetic", "inference", "cse", "data_cleanup", "data_fusion",
 };
 
 std::vector<std::string_view>& CustomDefaults() {

@@ -51,8 +51,13 @@ def assert_agree(
     rng = np.random.default_rng(0)
     tensors = [f"{name}:0" for name in fetch]
     kept = {f"{node.name}:0" for node in after.node}
+    # TensorFlow's Relu gives -0 or +0 for -0, depending on where in the buffer it lies.
+    signs_are_open = judge.count_ops(before, "Relu") > 0
     with judge.session(before) as original, judge.session(after) as rewritten:
         for _ in range(runs):
             inputs = feed(before, rng, edges)
             actual = rewritten.run(tensors, {name: value for name, value in inputs.items() if name in kept})
-            judge.assert_same(original.run(tensors, inputs), actual, tolerance)
+            expected = original.run(tensors, inputs)
+            if signs_are_open:
+                expected, actual = ([result + 0 for result in results] for results in (expected, actual))
+            judge.assert_same(expected, actual, tolerance)
