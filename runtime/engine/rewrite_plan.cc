@@ -14,6 +14,20 @@ using Form = RewritePlan::Form;
 
 bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
 
+// TensorFlow's gradient of a While takes an argument that the body returns as it is for loop-invariant, even if it is
+// returned as another loop variable.
+bool WouldReturnOutOfPlace(const Module& module, const Graph& graph, NodeId root, NodeId source) {
+  if (!graph.Has(source, flag::kArgument)) return false;
+  for (const Use use : graph.uses(root)) {
+    if (!graph.Has(use.consumer, flag::kResult)) continue;
+    const Function& function = *module.FunctionOf(graph);
+    if (function.arguments.size() != function.results.size()) return false;
+    const auto index = std::ranges::find(function.results, use.consumer) - function.results.begin();
+    if (function.arguments[index] != source) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 RewritePlan* RewritePlanner::Plan(const Match& match, std::span<const Value> replacement, bool unsafe,
@@ -150,7 +164,9 @@ bool RewritePlanner::NeedsIdentity() {
     if (has_waits || has_markings) return true;
     if (IsDraft(result.node)) continue;
     const Kind& producer = graph().kind(result.node);
-    if (producer.output_is_ref(result.port)) return true;
+    if (producer.output_is_ref(result.port) || WouldReturnOutOfPlace(draft_.module(), graph(), root, result.node)) {
+      return true;
+    }
     if (plan_.device != kEmptyString && plan_.device != graph().device(result.node)) return true;
     if (graph().has_control_uses(root) &&
         (producer.Is(fact::kSwitch) || graph().Has(result.node, flag::kFed | flag::kArgument)))
