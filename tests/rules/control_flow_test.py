@@ -215,6 +215,18 @@ def test_an_if_on_a_constant_calls_its_branch(taken):
     assert (result.count("CheckNumerics"), result.count("Exp")) == (taken, not taken)
 
 
+def test_an_if_beside_variables_can_still_be_differentiated():
+    def define():
+        counter()
+        x = placeholder()
+        return tf.cond(tf.constant(True), lambda: tf.nn.softplus(x), lambda: -x)
+
+    graph, (output,) = build(define)
+    with judge.session(judge.optimize(graph).graph) as session, session.graph.as_default():
+        y, x = (session.graph.get_tensor_by_name(f"{name}:0") for name in (output, "x"))
+        judge.assert_same([np.float32([0.5])], session.run(tf.gradients(y, x), {x: [0]}))
+
+
 def test_tensorflow_does_not_optimize_the_called_branch():
     def define():
         x = placeholder()

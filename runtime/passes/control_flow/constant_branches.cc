@@ -1,6 +1,8 @@
 #include "runtime/passes/control_flow/constant_branches.h"
 
 #include <algorithm>
+#include <optional>
+#include <ranges>
 #include <vector>
 
 #include "runtime/analysis/constants.h"
@@ -30,6 +32,15 @@ Value TakenBranch(const Kind& kind, const Constant& selector) {
                                                                           : branches.back();
 }
 
+// A checkpoint or a V1 SavedModel. Once it is imported, TensorFlow can differentiate an If, but few calls.
+bool MayBeTrainedAsAGraph(const Module& module) {
+  if (std::ranges::any_of(module.functions(), &Function::kept)) return false;
+  const Graph& top = module.graph();
+  return std::ranges::any_of(std::views::iota(0, top.id_limit()), [&](NodeId node) {
+    return top.alive(node) && top.kind(node).Is(fact::kVariable) && top.kind(node).attr("shape").known();
+  });
+}
+
 const Kind& CallOf(Module& module, const Kind& kind, Value branch) {
   std::vector<NamedValue> attrs = kind.ListAttrs();
   std::erase_if(attrs, [](const NamedValue& attr) {
@@ -55,12 +66,15 @@ const Kind& CallOf(Module& module, const Kind& kind, Value branch) {
 }  // namespace
 
 void CallConstantBranches(PassContext& context, Graph& graph) {
+  std::optional<bool> may_be_trained;
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
     if (!IsIf(graph.op(node)) && !IsCase(graph.op(node))) continue;
     if (graph.Has(node, flag::kErased | flag::kFed) || !graph.well_formed(node)) continue;
     const Tensor selector = graph.input(node, 0);
     const Constant* value = FindConstant(graph, selector);
     if (value == nullptr || context.effects().MayBeOverwritten(graph, selector.node)) continue;
+    if (!may_be_trained) may_be_trained = MayBeTrainedAsAGraph(context.module());
+    if (*may_be_trained) return;
     const Value branch = TakenBranch(graph.kind(node), *value);
     if (!branch.is(Value::Type::kFunc) || !context.Admit(context.Rule(kBranchRule), graph, node)) continue;
     const std::vector<Tensor> arguments(graph.inputs(node).begin() + 1, graph.inputs(node).end());
