@@ -25,7 +25,7 @@ bool DroppedInputs::FindFrontier(Tensor dropped, std::vector<Tensor>& waits) {
   for (size_t i = 0; i < visited.size(); ++i) {
     const Tensor tensor = visited[i];
     if (!Matters(tensor)) continue;
-    if (graph_.Has(tensor.node, flag::kFed)) return false;
+    if (MayBeFedOver(graph_, tensor.node)) return false;
     const Kind& kind = graph_.kind(tensor.node);
     const std::span<const Tensor> inputs = graph_.all_inputs(tensor.node);
     const bool is_anchor =
@@ -53,8 +53,7 @@ bool DroppedInputs::Replace(Tensor dropped, std::vector<Tensor>& waits) {
     }
   }
   if (!Matters(dropped) || FindFrontier(dropped, waits)) return true;
-  // A control edge from a fed node would run it even when it is fed.
-  if (graph_.Has(dropped.node, flag::kFed)) return false;
+  if (MayBeFedOver(graph_, dropped.node)) return false;
   waits.push_back(dropped);
   return true;
 }

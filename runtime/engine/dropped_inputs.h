@@ -9,6 +9,11 @@
 
 namespace graft {
 
+// Whether a control edge from the node could make it run in a step that feeds it.
+inline bool MayBeFedOver(const Graph& graph, NodeId node) {
+  return graph.Has(node, flag::kFed) || (graph.kind(node).Is(fact::kFeedable) && graph.num_inputs(node) > 0);
+}
+
 // A data edge does more than carry a value: its consumer waits for effects upstream, runs in the producer's loop
 // frame, and is dead when the producer is.
 class DroppedInputs {

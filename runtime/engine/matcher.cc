@@ -217,7 +217,8 @@ Value Matcher::CallFunction(std::string_view name, Args inputs) {
 }
 
 Value Matcher::With(Value node, Items<NamedValue> attrs) {
-  return IsTensor(node) ? parts_->builder.With(node.node(), attrs) : Value();
+  const Value copy = IsTensor(node) ? parts_->builder.With(node.node(), attrs) : Value();
+  return copy.known() ? Value::Of(Tensor{copy.node(), node.tensor().port}) : copy;
 }
 
 bool Matcher::Replace(Args results) {

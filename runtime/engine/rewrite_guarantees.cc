@@ -1,6 +1,7 @@
 // The checks of RewritePlanner that keep a rewrite from changing what the outside can see.
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "fmt/format.h"
 #include "runtime/analysis/constants.h"
 #include "runtime/engine/dropped_inputs.h"
@@ -69,7 +70,7 @@ bool RewritePlanner::CheckUsedOutputs() {
 
 bool RewritePlanner::MarkUsed() {
   for (int index = 0; index < draft_.size(); ++index) draft_[Draft::IdAt(index)].used = false;
-  creates_work_ = false;
+  creates_work_ = creates_effects_ = has_copies_ = false;
   pending_ = plan_.results;
   if (plan_.new_root != kNoNode) pending_.push_back({plan_.new_root, 0});
   while (!pending_.empty()) {
@@ -85,6 +86,8 @@ bool RewritePlanner::MarkUsed() {
     if (node.kind->Is(fact::kControlFlow))
       return reason_.Because([] { return "a rule cannot create V1 control flow"; });
     creates_work_ |= node.kind->op != op::kConst && node.kind->op != op::kNoOp;
+    creates_effects_ |= effects_->Of(*node.kind);
+    has_copies_ |= node.copy_of != kNoNode;
     pending_.insert(pending_.end(), node.inputs.begin(), node.inputs.end());
   }
 
@@ -101,7 +104,66 @@ bool RewritePlanner::MarkUsed() {
       if (Role* producer = RoleOf(input.node)) ++producer->uses_in_match;
     }
   }
+  // A reused node keeps its device to itself.
+  if (plan_.device != kEmptyString &&
+      std::ranges::all_of(plan_.removed, [this](NodeId node) { return graph().device(node) == kEmptyString; }))
+    plan_.device = kEmptyString;
   return true;
+}
+
+bool RewritePlanner::CheckCopies() {
+  if (!has_copies_ && !creates_effects_) return true;
+  const auto refuse = [&](NodeId node, std::string_view why) {
+    return reason_.Because([&] { return fmt::format("'{}' {}", graph().name(node), why); });
+  };
+  for (int index = 0; index < draft_.size(); ++index) {
+    Draft::Node& node = draft_[Draft::IdAt(index)];
+    if (!node.used || node.kind == nullptr) continue;
+    if (!unsafe_ && effects_->Of(*node.kind)) {
+      for (const Role& role : roles_) {
+        if (graph().op(role.node) == node.kind->op && effects_->Of(graph().kind(role.node)))
+          return refuse(role.node, "has effects, which only an unsafe rule may copy");
+      }
+    }
+    const NodeId original = node.copy_of;
+    if (original == kNoNode) continue;
+    const Kind& kind = graph().kind(original);
+    if (kind.Is(fact::kFeedable) || graph().Has(original, flag::kFed | flag::kArgument))
+      return refuse(original, "gets its value from outside, so it cannot be copied");
+    if (!unsafe_ &&
+        (effects_->Of(kind) || kind.Is(fact::kGradientMarker) || graph().Has(original, flag::kControlOutput)))
+      return refuse(original, "has effects or a special role, so only an unsafe rule may copy it");
+    std::ranges::copy(graph().controls(original), std::back_inserter(plan_.waits));
+    if (node.device == kAbsent && graph().device(original) != kEmptyString) node.device = graph().device(original);
+  }
+  return true;
+}
+
+// A pattern may look through V1 control flow that it reuses, but what lies beyond is in another frame or iteration, or
+// may be dead. Only a Switch's inputs are there whenever its outputs are.
+bool RewritePlanner::CheckFrames() {
+  const auto is_border = [this](NodeId node) {
+    return graph().kind(node).Is(fact::kEnter | fact::kExit | fact::kMerge | fact::kNextIteration);
+  };
+  if (std::ranges::none_of(roles_, is_border, &Role::node)) return true;
+  std::vector<NodeId> near = {plan_.root};
+  absl::flat_hash_set<NodeId> is_near = {plan_.root};
+  for (size_t i = 0; i < near.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
+    if (RoleOf(near[i]) == nullptr || is_border(near[i])) continue;
+    for (const Tensor input : graph().inputs(near[i])) {
+      if (is_near.insert(input.node).second) near.push_back(input.node);
+    }
+  }
+  const auto may_use = [&](NodeId node) {
+    return node == kNoNode || is_near.contains(node) || reason_.Because([&] {
+      return fmt::format("V1 control flow lies between '{}' and the root", graph().name(node));
+    });
+  };
+  for (int index = 0; index < draft_.size(); ++index) {
+    const Draft::Node& node = draft_[Draft::IdAt(index)];
+    if (node.used && !may_use(node.copy_of)) return false;
+  }
+  return std::ranges::all_of(plan_.retained, may_use, &Tensor::node);
 }
 
 bool RewritePlanner::CheckRemoved() {
@@ -150,15 +212,21 @@ bool RewritePlanner::CheckBuffers() {
   if (!unsafe_ && effects_->MayBeOverwritten(graph(), plan_.root)) return refuse(plan_.root);
 
   bool may_alias = plan_.form == RewritePlan::Form::kForward;
+  int num_new_ops = 0;
   for (int index = 0; index < draft_.size(); ++index) {
     const Draft::Node& node = draft_[Draft::IdAt(index)];
     may_alias |= node.used && node.kind != nullptr && node.kind->Is(fact::kForwards | fact::kCallsFunction);
+    if (node.used && node.kind != nullptr && !node.inputs.empty()) ++num_new_ops;
   }
   const bool reads_later = std::ranges::any_of(plan_.removed, [this](NodeId node) {
     return node != plan_.root &&
            (graph().has_control_uses(node) || graph().num_data_uses(node) > RoleOf(node)->uses_in_match);
   });
-  if (unsafe_ || !(may_alias || reads_later)) return true;
+  // One of several new ops need not wait for all the inputs, and an assignment may come before any of them.
+  const bool reads_sooner = num_new_ops > 1 && std::ranges::any_of(plan_.retained, [this](Tensor tensor) {
+                              return OrdersConsumers(tensor.node);
+                            });
+  if (unsafe_ || !(may_alias || reads_later || reads_sooner)) return true;
   for (const Tensor tensor : plan_.retained) {
     if (effects_->MayBeOverwritten(graph(), tensor.node)) return refuse(tensor.node);
   }
@@ -203,7 +271,11 @@ bool RewritePlanner::CollectWaits() {
       });
     }
   }
-  plan_.work += std::ssize(plan_.waits) / 16;
+  // A new effect on constants alone must still happen only in the root's branch, and once in each of its iterations.
+  if (creates_effects_) {
+    std::ranges::copy_if(plan_.retained, std::back_inserter(plan_.waits),
+                         [this](Tensor tensor) { return effects_->UnderControlFlow(graph(), tensor.node); });
+  }
   return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "fmt/format.h"
 #include "runtime/analysis/constants.h"
+#include "runtime/engine/dropped_inputs.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -45,6 +46,7 @@ RewritePlan* RewritePlanner::Plan(const Match& match, std::span<const Value> rep
 
   AssignRoles(match);
   const bool planned = PlanSteps(replacement);
+  if (planned) ChargeForEdges();
   for (const Role& role : roles_) role_index_[role.node] = -1;
   return planned ? &plan_ : nullptr;
 }
@@ -71,9 +73,9 @@ bool RewritePlanner::PlanSteps(std::span<const Value> replacement) {
   if (!graph().well_formed(plan_.root)) {
     return reason_.Because([] { return "the root's op is unknown or malformed, so it can only be changed by `with`"; });
   }
-  return MapResults(replacement) && CheckUsedOutputs() && MarkUsed() && CheckRemoved() && CheckBuffers() &&
-         MergeInternalAttrs() && CollectWaits() && (!NeedsIdentity() || WrapInIdentity()) &&
-         (draft_.dry_run() || ComputeFolds()) && Changes();
+  return MapResults(replacement) && CheckUsedOutputs() && MarkUsed() && CheckRemoved() && CheckCopies() &&
+         CheckFrames() && CheckBuffers() && MergeInternalAttrs() && CollectWaits() &&
+         (!NeedsIdentity() || WrapInIdentity()) && (draft_.dry_run() || ComputeFolds()) && Changes();
 }
 
 bool RewritePlanner::PlanEdit(NodeId edited) {
@@ -149,6 +151,10 @@ void RewritePlanner::MapOutputsByName(NodeId node) {
   }
 }
 
+bool RewritePlanner::OrdersConsumers(NodeId node) {
+  return unsafe_ ? effects_->UnderControlFlow(graph(), node) : effects_->OrdersConsumers(graph(), node);
+}
+
 bool RewritePlanner::NeedsIdentity() {
   if (plan_.form != Form::kForward) return false;
   const NodeId root = plan_.root;
@@ -158,7 +164,11 @@ bool RewritePlanner::NeedsIdentity() {
   if (graph().Has(root, flag::kPinned)) return true;
   for (const Tensor result : plan_.results) {
     if (result.node == kNoNode) continue;
-    if (graph().has_control_uses(root) && result.node != plan_.results[0].node) return true;
+    // Each output of the root waited for all of its inputs, and its control consumers for all of its outputs.
+    if (result.node != plan_.results[0].node &&
+        (graph().has_control_uses(root) ||
+         std::ranges::any_of(plan_.retained, [this](Tensor tensor) { return OrdersConsumers(tensor.node); })))
+      return true;
     // A new op has the device, the waits and the attrs itself. A new constant has only the device.
     if (IsDraft(result.node) && !draft_[result.node].inputs.empty() && !draft_[result.node].is_fold) continue;
     if (has_waits || has_markings) return true;
@@ -169,7 +179,7 @@ bool RewritePlanner::NeedsIdentity() {
     }
     if (plan_.device != kEmptyString && plan_.device != graph().device(result.node)) return true;
     if (graph().has_control_uses(root) &&
-        (producer.Is(fact::kSwitch) || graph().Has(result.node, flag::kFed | flag::kArgument)))
+        (producer.Is(fact::kSwitch) || graph().Has(result.node, flag::kArgument) || MayBeFedOver(graph(), result.node)))
       return true;
   }
   return false;
@@ -203,6 +213,16 @@ bool RewritePlanner::ComputeFolds() {
 bool RewritePlanner::Changes() {
   if (plan_.form == Form::kForward || !Rebuilds({plan_.new_root, 0}, {plan_.root, 0})) return true;
   return reason_.Because([] { return "the rewrite changes nothing"; });
+}
+
+// So that rules which never settle run out of budget as soon at a node with very many edges as at any other.
+void RewritePlanner::ChargeForEdges() {
+  constexpr int64_t kEdgesPerUnit = 8;
+  int64_t edges = (graph().num_controls(plan_.root) + std::ssize(plan_.waits)) * draft_.size();
+  for (const Role& role : roles_) edges += graph().num_inputs(role.node);
+  if (plan_.form == Form::kForward || graph().kind(plan_.root).num_outputs != 1)
+    edges += graph().num_data_uses(plan_.root);
+  plan_.work += edges / kEdgesPerUnit;
 }
 
 // Recurses only as deep as the rule's own expressions.

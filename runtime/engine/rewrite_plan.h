@@ -65,14 +65,18 @@ class RewritePlanner {
   void MapOutputsByName(NodeId node);
   bool CheckUsedOutputs();
   bool MarkUsed();
+  bool CheckCopies();
+  bool CheckFrames();
   bool CheckRemoved();
   bool CheckBuffers();
   bool MergeInternalAttrs();
   bool CollectWaits();
+  bool OrdersConsumers(NodeId node);
   bool NeedsIdentity();
   bool WrapInIdentity();
   bool ComputeFolds();
   bool Changes();
+  void ChargeForEdges();
   bool Rebuilds(Tensor drafted, Tensor existing);
 
   const Graph& graph() const { return draft_.graph(); }
@@ -83,6 +87,8 @@ class RewritePlanner {
   Effects* effects_ = nullptr;
   bool unsafe_ = false;
   bool creates_work_ = false;  // The replacement has a new op that is not a constant.
+  bool creates_effects_ = false;
+  bool has_copies_ = false;  // The replacement has a node that `with` made from one of the graph's.
   RewritePlan plan_;
   std::vector<Role> roles_;
   std::vector<int> role_index_;  // By node; -1 outside the match.
