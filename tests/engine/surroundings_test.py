@@ -222,6 +222,19 @@ def test_a_replacement_that_fails_late_leaves_nothing(replacement):
     assert not fires(graph, f'rule R {{ root @ Identity(x) where name(root) == "root" => {replacement} }}')
 
 
+def test_a_new_function_joins_the_library_only_with_its_rewrite():
+    graph = build(lambda x: tf.data.Dataset.from_tensors(x).map(tf.sin).map(tf.cos)._variant_tensor)
+    rule = """extern fn compose(f: func, g: func) -> func
+    rule R {
+      MapDataset(MapDataset(x, [], f = f), [], f = g)
+      let both = compose(f, g)
+      where known(both) && op(x) == SOURCE
+      => MapDataset(x, [], f = both, ...)
+    }"""
+    assert not fires(graph, rule.replace("SOURCE", '"RangeDataset"'))
+    assert len(apply(graph, rule.replace("SOURCE", '"TensorDataset"')).graph.library.function) == 3
+
+
 def test_a_rewrite_that_changes_nothing_has_not_fired():
     assert not fires(build(lambda x: x), "rule R { Identity(x) => x }")
     assert not fires(build(lambda x: x - x), "rule R { Sub(a, b) => Sub(b, a) }")
