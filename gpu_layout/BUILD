@@ -11,6 +11,7 @@ cc_library(
         ":convert",
         ":plan",
         ":transposes",
+        "//runtime/analysis:constants",
         "//runtime/engine:pass",
         "//schema:op_ids",
         "@conda//:fmt",

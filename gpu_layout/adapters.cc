@@ -150,15 +150,18 @@ Tensor Adapters::AddFolded(Tensor source, const Constant& value) {
 }
 
 Tensor Adapters::AddIntegers(const Need& need, std::span<const int64_t> values, DType type, bool scalar) {
-  const Axes dims(scalar ? 0 : 1, std::ssize(values));
-  const Kind& kind = context_.module().kinds().MakeConst(IntegerConstant(dims, values, type, scratch_));
   // A control edge would keep alive a Transpose that is about to cancel.
   const Tensor in_frame = graph_.op(need.source.node) == op::kTranspose && graph_.well_formed(need.source.node)
                               ? graph_.input(need.source.node, 0)
                               : need.source;
   const NodeId anchor = context_.effects().InLoop(graph_, in_frame.node) ? Anchor(in_frame) : kNoNode;
-  const auto [entry, is_new] = integers_.try_emplace({&kind, graph_.device(need.origin), anchor});
-  if (is_new) entry->second = graph_.Add(need.origin, kind, {}, std::span(&anchor, anchor == kNoNode ? 0 : 1));
+  const auto [entry, is_new] =
+      integers_.try_emplace({Axes(values.begin(), values.end()), type, scalar, graph_.device(need.origin), anchor});
+  if (is_new) {
+    const Axes dims(scalar ? 0 : 1, std::ssize(values));
+    const Kind& kind = context_.module().kinds().MakeConst(IntegerConstant(dims, values, type, scratch_));
+    entry->second = graph_.Add(need.origin, kind, {}, std::span(&anchor, anchor == kNoNode ? 0 : 1));
+  }
   return {entry->second, 0};
 }
 

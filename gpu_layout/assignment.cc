@@ -10,7 +10,7 @@ static_assert(Assignment::kStays == kSource && Assignment::kTurns == kSink);
 
 void Assignment::Link(Items<int> choices, Cost cost) {
   if (cost == 0 || choices.size() < 2) return;
-  links_.push_back({linked_choices_.size(), choices.size(), cost});
+  links_.push_back({static_cast<uint32_t>(linked_choices_.size()), static_cast<uint32_t>(choices.size()), cost});
   linked_choices_.insert(linked_choices_.end(), choices.begin(), choices.end());
 }
 
@@ -32,6 +32,15 @@ std::vector<bool> Assignment::Solve() const {
     if (ends.size() < 2 || ends[1] == kTurns) continue;  // The same in every plan.
     if (ends.size() == 2) {
       pipes.push_back({ends[0], ends[1], link.cost, link.cost});
+      continue;
+    }
+    if (ends[0] < kFirstOpen) {
+      // The cost is paid if any differs from the one that is fixed, which takes one vertex and half the pipes.
+      const int hub = num_vertices++;
+      for (const int end : ends) {
+        const bool inward = (end == ends[0]) == (ends[0] == kStays);
+        pipes.push_back({inward ? end : hub, inward ? hub : end, link.cost});
+      }
       continue;
     }
     // Every path between two of them leads through one pipe, so a cut pays once however it splits them.

@@ -19,7 +19,10 @@ class Assignment {
   static constexpr int kTurns = 1;
   static constexpr int kFirstOpen = 2;
 
-  explicit Assignment(int num_open) : size_(kFirstOpen + num_open), ties_(size_) {}
+  explicit Assignment(int num_open) : size_(kFirstOpen + num_open), ties_(size_) {
+    links_.reserve(size_t{2} * num_open);
+    linked_choices_.reserve(size_t{6} * num_open);
+  }
 
   // `cost` is paid once unless all of these agree, as one transpose serves all who read a tensor in the other layout.
   void Link(Items<int> choices, Cost cost);
@@ -38,8 +41,8 @@ class Assignment {
 
  private:
   struct Linked {
-    size_t first;
-    size_t count;
+    uint32_t first;
+    uint32_t count;
     Cost cost;
   };
 

@@ -9,13 +9,15 @@ namespace graft::layout {
 
 Candidates::Candidates(const Classifier& classifier) : spans_(classifier.graph().id_limit()) {
   const Graph& graph = classifier.graph();
+  roles_.reserve(graph.num_nodes());  // Room that is not touched costs nothing, and roles are slow to move.
   std::vector<NodeId> transposes;
   bool has_convolutions = false;
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
     if (!graph.alive(node)) continue;
-    const OpLayout* op = FindOpLayout(graph.op(node));
-    has_convolutions |= op != nullptr && op->has_format() && op->form != Form::kBias;
     if (graph.op(node) == op::kTranspose) transposes.push_back(node);
+    const OpLayout* op = FindOpLayout(graph.op(node));
+    if (op == nullptr || !op->has_format()) continue;
+    has_convolutions |= op->form != Form::kBias;
     if (classifier.HasOtherFormat(node)) Visit(classifier, node);
   }
   // Converters wrap each kernel in transposes, which cancel once the ops between two kernels turn.
@@ -31,10 +33,11 @@ Candidates::Candidates(const Classifier& classifier) : spans_(classifier.graph()
     const NodeId node = pending_.back();
     pending_.pop_back();
     for (int index = 0; index < graph.num_inputs(node); ++index) {
-      if (InputRank(node, index) != 0) Visit(classifier, graph.input(node, index).node);
+      const NodeId producer = graph.input(node, index).node;
+      if (spans_[producer].count < 0 && InputRank(node, index) != 0) Visit(classifier, producer);
     }
     for (const Use use : graph.uses(node)) {
-      if (OutputRank({node, use.port}) != 0) Visit(classifier, use.consumer);
+      if (spans_[use.consumer].count < 0 && OutputRank({node, use.port}) != 0) Visit(classifier, use.consumer);
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "gpu_layout/adapters.h"
+#include "gpu_layout/slice_spec.h"
 #include "gpu_layout/turned_kind.h"
 #include "schema/op_ids.h"
 
@@ -54,6 +55,7 @@ class Converter {
 
   // The rank of a tensor that turns, or 0.
   int TurnedRank(Tensor tensor) const {
+    if ((marks_[tensor.node] & kChanges) == 0) return 0;
     return plan_.Turns(candidates_.At(tensor.node, tensor.port)) ? candidates_.OutputRank(tensor) : 0;
   }
   // The length of a tensor that now holds a turned image's shape, or 0.
@@ -114,7 +116,7 @@ class Converter {
       case Port::kVector:
         return adapters_.Pick(need, TurnOrder(to_, role->rank));
       case Port::kSliceSpec:
-        return adapters_.Pick(need, role->slice_entries);
+        return adapters_.Pick(need, TurnedSliceEntries(graph_.kind(node), role->slice_length, role->rank, to_));
       case Port::kAxes:
         return adapters_.MapAxes(need, role->rank, to_);
       case Port::kSizes: {
@@ -130,7 +132,7 @@ class Converter {
     // All are made before any is set, so that an adapter that must wait for the other inputs waits for no adapter.
     inputs_.clear();
     for (int index = 0; index < graph_.num_inputs(node); ++index) inputs_.push_back(AdaptedInput(node, index));
-    graph_.SetInputs(node, inputs_);
+    if (!std::ranges::equal(inputs_, graph_.inputs(node))) graph_.SetInputs(node, inputs_);
   }
 
   const Kind& KindOnceTurned(NodeId node) {
@@ -140,7 +142,14 @@ class Converter {
       const int role = candidates_.At(node, port);
       if (plan_.Turns(role)) roles_.push_back(&candidates_.roles()[role]);
     }
-    return roles_.empty() ? graph_.kind(node) : TurnedKind(kinds_, graph_.kind(node), roles_, to_);
+    const Kind& kind = graph_.kind(node);
+    if (roles_.empty()) return kind;
+    const Role& role = *roles_.front();
+    if (!role.op->has_format() && role.op->form != Form::kSqueeze) return TurnedKind(kinds_, kind, roles_, to_);
+    // These have many attrs and few kinds, and turn the same way at any one rank.
+    const Kind*& turned = turned_kinds_[{&kind, role.rank}];
+    if (turned == nullptr) turned = &TurnedKind(kinds_, kind, roles_, to_);
+    return *turned;
   }
 
   void Finish(NodeId node) {
@@ -210,6 +219,7 @@ class Converter {
   std::vector<uint8_t> marks_;  // By node.
   absl::flat_hash_map<std::pair<NodeId, int>, int> shape_lengths_;
   absl::flat_hash_map<std::string_view, std::string_view> new_names_;  // Of nodes that others are colocated with.
+  absl::flat_hash_map<std::pair<const Kind*, int>, const Kind*> turned_kinds_;
   Arena scratch_;
   std::vector<Tensor> inputs_;
   std::vector<const Role*> roles_;

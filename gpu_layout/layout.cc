@@ -9,6 +9,7 @@
 #include "fmt/ranges.h"
 #include "gpu_layout/convert.h"
 #include "gpu_layout/plan.h"
+#include "runtime/analysis/constants.h"
 #include "runtime/engine/pass_registry.h"
 #include "schema/op_ids.h"
 
@@ -25,14 +26,22 @@ std::string Count(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-int64_t CountTransposes(Module& module) {
+struct Transposes {
   int64_t count = 0;
+  bool any_to_simplify = false;
+};
+
+Transposes FindTransposes(Module& module) {
+  Transposes found;
   for (const Graph* graph : module.AllGraphs()) {
     for (NodeId node = 0; node < graph->id_limit(); ++node) {
-      if (graph->op(node) == op::kTranspose && graph->alive(node)) ++count;
+      if (graph->op(node) != op::kTranspose || !graph->alive(node) || !graph->well_formed(node)) continue;
+      ++found.count;
+      const Tensor source = graph->input(node, 0);
+      found.any_to_simplify |= graph->op(source.node) == op::kTranspose || FindConstant(*graph, source) != nullptr;
     }
   }
-  return count;
+  return found;
 }
 
 struct Tally {
@@ -131,15 +140,19 @@ class LayoutPass : public Pass {
     if (target_) NoteRefusals(context, plans, to);
     if (tally.regions == 0) return absl::OkStatus();
 
-    const int64_t transposes_before = CountTransposes(module);
+    const int64_t transposes_before = FindTransposes(module).count;
     for (size_t i = 0; i < graphs.size(); ++i) {
       if (changes[i]) Convert(context, *graphs[i], plans[i]);
     }
     context.ResetAnalyses();
-    if (absl::Status status = transposes_->Run(context); !status.ok()) return status;
-    context.ResetAnalyses();
+    Transposes transposes = FindTransposes(module);
+    if (transposes.any_to_simplify) {
+      if (absl::Status status = transposes_->Run(context); !status.ok()) return status;
+      context.ResetAnalyses();
+      transposes = FindTransposes(module);
+    }
 
-    const int64_t added = CountTransposes(module) - transposes_before;
+    const int64_t added = transposes.count - transposes_before;
     context.Note(fmt::format("layout converted {} ({}) in {} to {}, and {} {}; estimated gain on {}: {:.1f} us a run",
                              Count(tally.ops, "op"), Count(tally.convolutions, "convolution"),
                              Count(tally.regions, "region"), NameOf(to), added < 0 ? "removed" : "added",

@@ -61,13 +61,13 @@ class Preflow {
   void MeasureHeights() {
     std::ranges::fill(heights_, size_);
     heights_[kSink] = 0;
-    std::vector<int> reached = {kSink};
-    for (size_t i = 0; i < reached.size(); ++i) {
-      const int vertex = reached[i];
+    reached_.assign(1, kSink);
+    for (size_t i = 0; i < reached_.size(); ++i) {
+      const int vertex = reached_[i];
       for (const Arc& arc : ArcsOf(vertex)) {
         if (heights_[arc.to] < size_ || arc.to == kSource || arcs_[arc.reverse].room == 0) continue;
         heights_[arc.to] = heights_[vertex] + 1;
-        reached.push_back(arc.to);
+        reached_.push_back(arc.to);
       }
     }
     next_ = first_;
@@ -102,6 +102,7 @@ class Preflow {
   std::vector<int> heights_;
   std::vector<int64_t> excess_;
   std::deque<int> active_;
+  std::vector<int> reached_;
   int64_t relabel_work_ = 0;
 };
 

@@ -79,22 +79,20 @@ constexpr OpLayout kTable[] = {
 
 constexpr Format kFormats[] = {{"NHWC", "NCHW", 4}, {"NDHWC", "NCDHW", 5}, {"CHANNELS_LAST", "CHANNELS_FIRST", 0}};
 
-const std::vector<const OpLayout*>* IndexByOp() {
-  const OpTable catalogue;
-  auto* index = new std::vector<const OpLayout*>(catalogue.size());
-  for (const OpLayout& row : kTable) {
-    for (const std::string_view name : absl::StrSplit(row.ops, ' ')) {
-      if (const auto op = catalogue.Find(name)) (*index)[*op] = &row;
-    }
-  }
-  return index;
-}
-
 }  // namespace
 
-const OpLayout* FindOpLayout(OpId op) {
-  static const auto* const index = IndexByOp();
-  return op < index->size() ? (*index)[op] : nullptr;
+std::span<const OpLayout* const> IndexOpLayouts() {
+  static const auto* const index = [] {
+    const OpTable catalogue;
+    auto* rows = new std::vector<const OpLayout*>(catalogue.size());
+    for (const OpLayout& row : kTable) {
+      for (const std::string_view name : absl::StrSplit(row.ops, ' ')) {
+        if (const auto op = catalogue.Find(name)) (*rows)[*op] = &row;
+      }
+    }
+    return rows;
+  }();
+  return *index;
 }
 
 const Format* FindFormat(std::string_view data_format, Layout layout) {

@@ -58,8 +58,14 @@ struct OpLayout {
   std::span<const DType> gpu_types = {};
 };
 
+// The table's rows by OpId.
+std::span<const OpLayout* const> IndexOpLayouts();
+
 // Null for an op that works only in the layout that it is given.
-const OpLayout* FindOpLayout(OpId op);
+inline const OpLayout* FindOpLayout(OpId op) {
+  static const std::span<const OpLayout* const> index = IndexOpLayouts();
+  return op < index.size() ? index[op] : nullptr;
+}
 
 // The attrs that hold one item for each axis, or one pair.
 inline constexpr std::string_view kPerAxisAttrs[] = {"strides", "ksize", "dilations", "explicit_paddings", "shape"};

@@ -26,6 +26,13 @@ bool NamesOtherDevice(std::string_view device) {
 
 std::vector<bool> FindNodesOffGpu(const Module& module, const Graph& graph) {
   std::vector<bool> off_gpu(graph.id_limit());
+  std::vector<NodeId> pinned;
+  for (NodeId node = 0; node < graph.id_limit(); ++node) {
+    if (graph.device(node) == kEmptyString || !graph.alive(node)) continue;
+    if (NamesOtherDevice(module.values()[graph.device(node)].text())) pinned.push_back(node);
+  }
+  if (pinned.empty()) return off_gpu;
+
   DisjointSets groups(graph.id_limit());
   // A group's name need not be that of a node.
   absl::flat_hash_map<std::string_view, NodeId> members;
@@ -37,10 +44,7 @@ std::vector<bool> FindNodesOffGpu(const Module& module, const Graph& graph) {
       groups.Join(node, members.try_emplace(name, node).first->second);
     }
   }
-  for (NodeId node = 0; node < graph.id_limit(); ++node) {
-    if (!graph.alive(node) || graph.device(node) == kEmptyString) continue;
-    if (NamesOtherDevice(module.values()[graph.device(node)].text())) off_gpu[groups.Find(node)] = true;
-  }
+  for (const NodeId node : pinned) off_gpu[groups.Find(node)] = true;
   for (NodeId node = 0; node < graph.id_limit(); ++node) off_gpu[node] = off_gpu[groups.Find(node)];
   return off_gpu;
 }

@@ -56,7 +56,9 @@ Plan::Plan(const Scope& scope, const Graph& graph, const Goal& goal)
 }
 
 Cost Plan::TransposeCost(Tensor tensor, int rank) const {
-  const Axes dims = ImageDims(classifier_.InfoOf(tensor), rank);
+  const TensorInfo& info = classifier_.InfoOf(tensor);
+  const Axes padded = info.rank == rank ? Axes() : ImageDims(info, rank);
+  const std::span<const Dim> dims = info.rank == rank ? info.dims() : std::span(padded);
   if (!MovesData(dims, classifier_.to()) || FindConstant(graph_, tensor) != nullptr) return kReshapeCost;
   return ToCost(goal_.gpu->TransposeTime(BytesOf(dims, DTypeOf(graph_, tensor))));
 }
@@ -70,7 +72,7 @@ void Plan::LinkOutputs(NodeId producer) {
   if (graph_.Has(producer, flag::kKept | flag::kControlOutput)) {
     for (int port = 0; port < graph_.kind(producer).num_outputs; ++port) readers_.push_back({port, kNoNode, 0});
   }
-  std::ranges::sort(readers_, {}, &Reader::port);
+  if (!std::ranges::is_sorted(readers_, {}, &Reader::port)) std::ranges::sort(readers_, {}, &Reader::port);
   for (auto first = readers_.begin(); first != readers_.end();) {
     const auto last = std::find_if(first, readers_.end(), [&](Reader reader) { return reader.port != first->port; });
     LinkTensor({producer, first->port}, {first, last});

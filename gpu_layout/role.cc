@@ -27,6 +27,10 @@ bool CanTranspose(DType type) {
 
 bool IsFreeImage(const TensorInfo& info, Layout to) { return IsImageRank(info.rank) && !MovesData(info.dims(), to); }
 
+bool IsFreeOrSmall(const TensorInfo& info, Layout to) {
+  return (info.ranked() && info.rank < kMinImageRank) || IsFreeImage(info, to);
+}
+
 // The rank of the image that the axes which are not `dropped` form: 0 if a turn keeps them in order, and -1 if it
 // shuffles them in some other way than it does a smaller image's. `dropped` is by turned axis.
 int SmallRank(const Axes& dropped, Layout to) {
@@ -81,10 +85,16 @@ std::string_view Classifier::Classify(NodeId node, int index, Role& role) const 
   role.node = node;
   const TensorInfo& output = InfoOf({node, 0});
   if (role.op->form == Form::kIdentityN) return ClassifyIdentityN(index, role);
+  if (role.op->form == Form::kGeneric && IsFreeImage(output, to()) &&
+      std::ranges::all_of(graph_.inputs(node), [&](Tensor input) { return IsFreeOrSmall(InfoOf(input), to()); })) {
+    // As in the arithmetic of a batch norm's statistics. A Reshape where that meets an image is all it takes.
+    return "its tensors are the same in both layouts";
+  }
   if (kind.op == op::kIdentity && FindConstant(graph_, {node, 0}) != nullptr) return "it is a constant";
 
   for (size_t arg = 0; arg < role.op->inputs.size(); ++arg) {
-    role.inputs.resize(kind.input_starts[arg + 1], static_cast<Port>(role.op->inputs[arg]));
+    while (std::ssize(role.inputs) < kind.input_starts[arg + 1])
+      role.inputs.push_back(static_cast<Port>(role.op->inputs[arg]));
   }
   role.output = role.op->output == Port::kImages ? Port::kImage : role.op->output;
   role.num_outputs = role.op->output == Port::kImages ? kind.num_outputs : 1;
@@ -193,10 +203,11 @@ std::string_view Classifier::DropAxes(Role& role) const {
     return true;
   };
   if (role.op->form == Form::kStridedSlice) {
-    const auto entries = TurnedSliceEntries(kind, InfoOf(graph_.input(role.node, 1)).dim(0), role.rank, to());
-    if (!entries) return kUnknownAxes;
-    role.slice_entries = *entries;
-    const auto shrunk = static_cast<uint64_t>(TurnedMask(kind, "shrink_axis_mask", *entries));
+    const Dim length = InfoOf(graph_.input(role.node, 1)).dim(0);
+    const Axes entries = TurnedSliceEntries(kind, length, role.rank, to());
+    if (entries.empty()) return kUnknownAxes;
+    role.slice_length = static_cast<int>(length);
+    const auto shrunk = static_cast<uint64_t>(TurnedMask(kind, "shrink_axis_mask", entries));
     for (size_t axis = 0; axis < dropped.size(); ++axis) dropped[axis] = static_cast<int64_t>((shrunk >> axis) & 1U);
   } else if (role.op->form != Form::kSqueeze) {
     const TensorInfo& axes = InfoOf(graph_.input(role.node, 1));

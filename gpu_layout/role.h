@@ -28,8 +28,8 @@ struct Role {
   int first_port = 0;
   absl::InlinedVector<Port, 8> inputs;
   Port output = Port::kPlain;
-  int num_outputs = 0;  // How many are like `output`.
-  Axes slice_entries;   // Of a StridedSlice, as TurnedSliceEntries gives them.
+  int num_outputs = 0;   // How many are like `output`.
+  int slice_length = 0;  // Of a StridedSlice: the number of entries in its spec.
   // It is the Sum or the Reshape of an Unbroadcast. The two turn together, and the Sum then keeps its dims.
   bool undoes_broadcast = false;
 };

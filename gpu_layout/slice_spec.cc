@@ -10,14 +10,15 @@ bool HasBit(uint64_t mask, int64_t bit) { return ((mask >> static_cast<uint64_t>
 
 }  // namespace
 
-std::optional<Axes> TurnedSliceEntries(const Kind& slice, int64_t length, int rank, Layout to) {
+Axes TurnedSliceEntries(const Kind& slice, int64_t length, int rank, Layout to) {
+  Axes entries;
   const uint64_t ellipsis = MaskOf(slice, "ellipsis_mask");
   const int num_ellipses = std::popcount(ellipsis);
-  if (length < 1 || length - num_ellipses > rank || num_ellipses > 1 || MaskOf(slice, "new_axis_mask") != 0 ||
+  if (length < 1 || length > rank + num_ellipses || num_ellipses > 1 || MaskOf(slice, "new_axis_mask") != 0 ||
       std::bit_width(ellipsis) > length) {
-    return std::nullopt;
+    return entries;
   }
-  Axes entries(rank, -1);
+  entries.assign(rank, -1);
   int64_t axis = 0;
   for (int64_t entry = 0; entry < length; ++entry) {
     if (HasBit(ellipsis, entry)) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "gpu_layout/turn.h"
@@ -10,9 +9,9 @@
 
 namespace graft::layout {
 
-// For each axis of the turned image, its entry in `begin`, `end` and `strides`, or -1 if it is taken whole. Nothing if
+// For each axis of the turned image, its entry in `begin`, `end` and `strides`, or -1 if it is taken whole. Empty if
 // the spec, of `length` entries, adds axes or does not fit.
-std::optional<Axes> TurnedSliceEntries(const Kind& slice, int64_t length, int rank, Layout to);
+Axes TurnedSliceEntries(const Kind& slice, int64_t length, int rank, Layout to);
 
 // The attr's bits for those entries.
 int64_t TurnedMask(const Kind& slice, std::string_view attr, const Axes& entries);

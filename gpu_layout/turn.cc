@@ -11,8 +11,8 @@ std::span<const int64_t> TurnOrder(Layout to, int rank) {
 }
 
 Axes ImageDims(const TensorInfo& tensor, int rank) {
-  Axes dims(rank, tensor.ranked() ? 1 : kUnknownDim);
-  for (int back = 1; back <= rank && back <= tensor.rank; ++back) dims[rank - back] = tensor.dim(-back);
+  Axes dims;
+  for (int back = rank; back > 0; --back) dims.push_back(tensor.ranked() && back > tensor.rank ? 1 : tensor.dim(-back));
   return dims;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gpu_layout/slice_spec.h"
+#include "schema/op_ids.h"
 
 namespace graft::layout {
 namespace {
@@ -67,6 +68,8 @@ class AttrChanges {
 
 const Kind& TurnedKind(KindTable& kinds, const Kind& kind, std::span<const Role* const> roles, Layout to) {
   const Role& role = *roles.front();
+  const bool has_own_attrs = role.op->form != Form::kGeneric || kind.op == op::kEnsureShape;
+  if (!has_own_attrs && kind.extras.empty()) return kind;
   AttrChanges changes(kind, to);
   if (role.op->has_format()) {
     changes.Set("data_format", Value::String(FindFormat(kind.attr("data_format").text(), Opposite(to))->in(to)));
@@ -75,8 +78,9 @@ const Kind& TurnedKind(KindTable& kinds, const Kind& kind, std::span<const Role*
   } else if (role.op->form == Form::kReduction && role.undoes_broadcast) {
     changes.Set("keep_dims", Value::Bool(true));
   } else if (role.op->form == Form::kStridedSlice) {
+    const Axes entries = TurnedSliceEntries(kind, role.slice_length, role.rank, to);
     for (const std::string_view mask : kSliceMasks) {
-      changes.Set(mask, Value::Int(TurnedMask(kind, mask, role.slice_entries)));
+      changes.Set(mask, Value::Int(TurnedMask(kind, mask, entries)));
     }
   }
   for (int index = 0; index < std::ssize(kind.schema->attrs); ++index) {

@@ -13,6 +13,7 @@ from bench.harness.table import Cell, Judged, Table, at_most, holds
 from bench.layout.transposes import bytes_moved
 
 NCHW, NHWC = "--passes=layout:target=nchw", "--passes=layout:target=nhwc"
+TIMED = "densenet201_train"
 # Training at batch 2 magnifies rounding: the gradients pass through a hundred batch norms, and Relus switch.
 TOLERANCES = {"frozen": 1e-3, "train": 5e-2}
 
@@ -48,8 +49,10 @@ def run(setup: Setup) -> Iterator[Table]:
     for kind, tolerance in TOLERANCES.items():
         for model in applications.graphs(setup.applications, kind):
             fetch = f"--fetch={','.join(model.fetch)}"
-            milliseconds = graft.optimize(model.graph, there, NCHW, fetch, runs=setup.runs).pass_ms("layout")
-            cse_ms = graft.optimize(model.graph, other, "--passes=cse", fetch, runs=setup.runs).pass_ms("cse")
+            # The two passes take so little time that one interruption would spoil their ratio.
+            runs = setup.runs * (12 if model.name == TIMED else 1)
+            milliseconds = graft.optimize(model.graph, there, NCHW, fetch, runs=runs).pass_ms("layout")
+            cse_ms = graft.optimize(model.graph, other, "--passes=cse", fetch, runs=runs).pass_ms("cse")
             graft.optimize(there, back, NHWC, fetch, runs=1)
             graph = read(there)
             moved = bytes_moved(graph)
@@ -72,7 +75,7 @@ def run(setup: Setup) -> Iterator[Table]:
                     "graph": model.name,
                     "error in NCHW (≤ 0.001; train ≤ 0.05)": Judged(f"{error:.1e}", error <= tolerance),
                     "time against cse (DenseNet train: ≤ 10x)": (
-                        at_most(ratio, 10, "x") if model.name == "densenet201_train" else f"{ratio:.1f}x"
+                        at_most(ratio, 10, "x") if model.name == TIMED else f"{ratio:.1f}x"
                     ),
                     "transposes after the way back (0)": at_most(len(bytes_moved(read(back))), 0),
                     "same bits then": holds(session.identical(expected, session.results(model, back))),
