@@ -1,5 +1,6 @@
 #include "optimizer/optimize.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 
@@ -51,17 +52,34 @@ absl::Status RunOnModule(Module& module, const Pipeline& pipeline, const Optimiz
   return statistics.status();
 }
 
+// What would otherwise surprise the author of a loaded rule file.
+void AddRuleFileNotes(const Pipeline& pipeline, const PassDefinition& pass, bool stopped, Report& report) {
+  if (!pipeline.Runs(pass.name)) {
+    report.notes.push_back(fmt::format("the rules of '{}' did not run, as --passes does not list it", pass.name));
+    return;
+  }
+  if (FindRegisteredPass(pass.name) != nullptr) {
+    report.notes.push_back(
+        fmt::format("the rule file took the place of the built-in pass '{}'; rename it to run both", pass.name));
+  }
+  const bool fired = std::ranges::any_of(
+      report.passes, [&](const RunStatistics::PassTime& ran) { return ran.name == pass.name && ran.rewrites > 0; });
+  const bool skipped = std::ranges::find_first_of(pass.rules, report.skipped) != pass.rules.end();
+  if (!fired && !skipped && !stopped) {
+    report.notes.push_back(
+        fmt::format("no rule of '{}' fired; `graft test` says why a rule declines a graph like yours", pass.name));
+  }
+}
+
 void AddNotes(const Pipeline& pipeline, const OptimizeOptions& options, const Roots& roots, Report& report) {
   report.notes.insert(report.notes.end(), roots.notes.begin(), roots.notes.end());
   if (roots.num_unconsumed > 0 && !report.passes.empty()) {
     report.notes.push_back(fmt::format("with no --fetch, every node that nothing consumes is kept as an output ({})",
                                        roots.num_unconsumed));
   }
-  for (const PassDefinition& pass : pipeline.passes().added()) {
-    if (pipeline.Runs(pass.name)) continue;
-    report.notes.push_back(fmt::format("the rules of '{}' did not run, as --passes does not list it", pass.name));
-  }
-  if (report.num_rewrites() >= options.settings.max_rewrites) {
+  const bool stopped = report.num_rewrites() >= options.settings.max_rewrites;
+  for (const PassDefinition& pass : pipeline.passes().added()) AddRuleFileNotes(pipeline, pass, stopped, report);
+  if (stopped) {
     report.notes.push_back(fmt::format("stopped at --max-rewrites {}", options.settings.max_rewrites));
   }
 }

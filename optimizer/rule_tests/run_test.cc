@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "optimizer/rule_tests/rule_syntax.h"
@@ -14,22 +15,41 @@
 namespace graft {
 namespace {
 
-void Show(std::string_view title, const TestGraph& graph, std::vector<std::string>& details) {
-  for (const std::string& line : ToRuleSyntax(*graph.module, graph.module->graph(), graph.results())) {
+// Returns the lines, less their title.
+std::vector<std::string> Show(std::string_view title, const TestGraph& graph, std::vector<std::string>& details) {
+  std::vector<std::string> lines = ToRuleSyntax(*graph.module, graph.module->graph(), graph.results());
+  for (const std::string& line : lines) {
     details.push_back(absl::StrCat(title, line));
     title = "          ";
   }
+  return lines;
+}
+
+// The engine has no reason to give for a guard, so the guard is quoted.
+std::string ReasonFor(const compiler::Unit& unit, std::string_view rule_name, const Miss& miss) {
+  if (!miss.reason.empty()) return miss.reason;
+  const auto rule = std::ranges::find(unit.rules, rule_name, &compiler::checked::Rule::name);
+  for (const compiler::checked::Clause& clause : rule->clauses) {
+    const compiler::Span span = clause.value.span;
+    if (!clause.is_guard() || span.range.begin != compiler::Location{miss.line, miss.column}) continue;
+    std::string text(unit.sources[span.file].Text(span.range));
+    absl::RemoveExtraAsciiWhitespace(&text);
+    std::ranges::replace(text, '\n', ' ');
+    return absl::StrCat("'", text, "' is false or unknown");
+  }
+  return "this does not hold";
 }
 
 // The rules that came nearest to firing.
-void ShowMisses(const std::map<std::string, Miss>& furthest, std::vector<std::string>& details) {
+void ShowMisses(const compiler::Unit& unit, const std::map<std::string, Miss>& furthest,
+                std::vector<std::string>& details) {
   constexpr size_t kMostShown = 3;
   std::vector<std::pair<std::string, Miss>> misses(furthest.begin(), furthest.end());
   std::ranges::stable_sort(misses, std::greater(), [](const auto& entry) { return entry.second.progress; });
   misses.resize(std::min(misses.size(), kMostShown));
   for (const auto& [rule, miss] : misses) {
     details.push_back(absl::StrCat("declined: ", rule, " (line ", miss.line, ", column ", miss.column,
-                                   "): ", miss.reason.empty() ? "this does not hold" : miss.reason));
+                                   "): ", ReasonFor(unit, rule, miss)));
   }
 }
 
@@ -69,8 +89,10 @@ TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::ch
   outcome.message = outcome.fired.empty() ? "no rule fired"
                     : test.unchanged      ? "the graph changed"
                                           : "the result differs";
-  Show("expected: ", *expected, outcome.details);
-  Show("actual:   ", outcome.actual, outcome.details);
+  const std::vector<std::string> expected_lines = Show("expected: ", *expected, outcome.details);
+  if (Show("actual:   ", outcome.actual, outcome.details) == expected_lines) {
+    outcome.details.emplace_back("note:     they differ in an input's attrs or device, or within a large constant");
+  }
   if (!outcome.fired.empty()) outcome.details.push_back("fired:    " + absl::StrJoin(outcome.fired, ", "));
   if (test.unchanged) return outcome;
   // The graph has settled, so a second run changes nothing, and says why each rule stops where it does.
@@ -82,7 +104,7 @@ TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::ch
   };
   if (RunPass(compilation, *outcome.actual.module, {.approximate = true, .on_miss = record}).ok()) {
     for (const std::string& rule : outcome.fired) furthest.erase(rule);
-    ShowMisses(furthest, outcome.details);
+    ShowMisses(*compilation.unit, furthest, outcome.details);
   }
   return outcome;
 }

@@ -114,6 +114,20 @@ def test_a_rule_file_replaces_the_pass_of_its_name(folder):
     (folder / "cse.rules").write_text("rule SinToCos { Sin(x) => Cos(x) }")
     _, report = optimize("--rules", "cse.rules")
     assert (passes_of(report), report["rules"]) == (DEFAULT, {"SinToCos": 3})
+    assert "the rule file took the place of the built-in pass 'cse'; rename it to run both" in report["notes"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "noted"),
+    [
+        ("rule R { Tanh(x) => Cos(x) }", True),
+        ("rule R { Sin(x) => Cos(x) }", False),
+        ("approximate rule R { Sin(x) => Cos(x) }", False),
+    ],
+)
+def test_the_summary_says_when_no_rule_of_a_file_fired(folder, rule, noted):
+    (folder / "mine.rules").write_text(rule)
+    assert ("no rule of 'mine' fired" in optimize("--rules", "mine.rules")[0]) == noted
 
 
 def test_the_summary_says_when_a_rule_file_did_not_run(folder):

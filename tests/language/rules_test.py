@@ -73,6 +73,16 @@ test T {
     assert summary == "a.rules: 0 tests passed, 1 failed"
 
 
+def test_a_failure_quotes_the_guard_that_declined(tmp_path):
+    text = "rule R { Neg(x) where rank(x) == 1 && shape(x)[0]\n  > 2 => x } test T { input x: float[?] Neg(x) => x }"
+    assert failure(tmp_path, text)[-2].endswith("): 'shape(x)[0] > 2' is false or unknown")
+
+
+def test_a_failure_says_when_the_difference_is_not_shown(tmp_path):
+    text = "rule R { n @ Placeholder() => n with (shape = [1]) } test T { input x: float[?] Neg(x) => unchanged }"
+    assert "they differ in an input's attrs" in failure(tmp_path, text)[3]
+
+
 def test_unchanged_fails_if_a_rule_changes_the_graph(tmp_path):
     lines = failure(tmp_path, "rule R { Neg(x) => x } test T { input x: float Neg(x) => unchanged }")
     assert lines[0].endswith("FAILED T: the graph changed")
