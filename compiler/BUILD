@@ -35,6 +35,8 @@ cc_library(
         "parse.cc",
         "parse_tree.cc",
         "parse_tree.h",
+        "syntax_errors.cc",
+        "syntax_errors.h",
         "tokens.cc",
         "tokens.h",
     ],

@@ -14,6 +14,7 @@ const OpSchema* Definitions::FindOp(std::string_view name) const {
 }
 
 std::string Definitions::SuggestOp(std::string_view name) const {
+  if (name.size() == 1) return "";
   std::vector<std::string_view> names;
   names.reserve(ops.size());
   for (const auto& [defined, set] : op_sets) names.push_back(defined);
@@ -41,9 +42,13 @@ Ops Definitions::ResolveOps(std::span<const syntax::Name> names, Reporter& repor
     } else {
       failed = true;
       if (broken.contains(name.text) || reporter.full()) continue;
-      reporter.Error(name.span, patterns.contains(name.text)
-                                    ? absl::StrCat("'", name.text, "' is a pattern, and '|' joins only op names")
-                                    : absl::StrCat("unknown op '", name.text, "'", SuggestOp(name.text)));
+      if (patterns.contains(name.text)) {
+        reporter.Error(name.span, absl::StrCat("'", name.text, "' is a pattern, and '|' joins only op names"));
+        continue;
+      }
+      std::string hint = SuggestOp(name.text);
+      if (hint.empty()) hint = R"(; a custom op needs its OpList, as in import "my_ops.pbtxt")";
+      reporter.Error(name.span, absl::StrCat("unknown op '", name.text, "'", hint));
     }
   }
   return failed ? Ops() : resolved;

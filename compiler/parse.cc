@@ -1,16 +1,12 @@
 #include "compiler/parse.h"
 
-#include <array>
 #include <memory>
 #include <utility>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "compiler/limits.h"
 #include "compiler/parse_tree.h"
+#include "compiler/syntax_errors.h"
 #include "compiler/tokens.h"
-#include "schema/spelling/spelling.h"
 #include "support/Casts.h"
 
 namespace graft::compiler {
@@ -18,57 +14,6 @@ namespace {
 
 using P = grammar::RulesParser;
 using antlr4::Token;
-
-std::string DescribeExpected(antlr4::Parser& parser) {
-  const antlr4::misc::IntervalSet expected = parser.getExpectedTokens();
-  const auto has = [&](size_t type) { return expected.contains(type); };
-  const size_t rule = parser.getContext()->getRuleIndex();
-  if (rule == P::RuleDeclaration) return "'rule', 'test', 'ops', 'pattern', 'extern fn' or 'import'";
-  if (rule == P::RuleValueType) return "a type";
-  if (has(P::FLOAT)) return "an expression";
-  if (has(P::WORD) || has(P::CALLEE) || has(P::LABEL))
-    return has(P::WORD) || has(P::LABEL) ? "a name" : "a name and '('";
-  if (has(P::OP)) return "an op name";
-  if (has(P::STRING)) return "a string";
-  if (has(P::INT)) return has(P::QUESTION) ? "a size or '?'" : "a whole number";
-  std::vector<std::string> names;
-  for (const ssize_t type : expected.toList()) names.emplace_back(parser.getVocabulary().getDisplayName(type));
-  return absl::StrJoin(names, " or ");
-}
-
-std::string DescribeError(antlr4::Parser& parser, const Token& found) {
-  const std::string text = found.getText();
-  if (found.getType() == P::UNEXPECTED) {
-    if (text == "\"") return "this string has no closing quote on its line";
-    if (text == "`") return "this name has no closing backquote on its line";
-    if (text == "'" || text == "\u201C" || text == "\u201D") return "strings go in plain double quotes";
-    if (text == ";") return "unexpected character ';'; a space or a new line is all that separates parts";
-    if (text == "#") return "unexpected character '#'; comments start with '//'";
-    if (text == "\uFFFD" || text[0] == '\0') return "this is not UTF-8 text";
-    return absl::StrCat("unexpected character '", absl::Utf8SafeCHexEscape(text), "'");
-  }
-  if (text == "|") return "'|' joins only op names, as in (Add | AddV2)(a, b)";
-  if (text == "/" && parser.getTokenStream()->get(found.getTokenIndex() + 1)->getText() == "*") {
-    return "comments start with '//', and end with their line";
-  }
-  std::string hint;
-  if ((text == "let" || text == "where") && parser.getContext()->getRuleIndex() == P::RuleOperand)
-    hint = "; it goes before '=>'";
-  if (text == "=") hint = "; did you mean '=='?";
-  if (text == "->") hint = "; did you mean '=>'?";
-  if (text == "and") hint = "; did you mean '&&'?";
-  if (text == "or") hint = "; did you mean '||'?";
-  if (hint.empty() && found.getType() == P::WORD) {
-    hint = parser.getContext()->getRuleIndex() == P::RuleDeclaration
-               ? DidYouMean(text,
-                            std::array{"rule", "test", "ops", "pattern", "extern", "import", "unsafe", "approximate"})
-               : DidYouMean(text, std::array{"where", "ignore", "priority", "rule", "with"});
-  }
-  constexpr size_t kLongest = 60;
-  return absl::StrCat("expected ", DescribeExpected(parser), ", found ",
-                      found.getType() == Token::EOF ? "the end of the file" : "'" + text.substr(0, kLongest) + "'",
-                      hint);
-}
 
 // Gives up on a declaration at its first error. ANTLR's own repairs lead to errors that the author did not make.
 class StopAtError : public antlr4::DefaultErrorStrategy {
@@ -88,7 +33,7 @@ class StopAtError : public antlr4::DefaultErrorStrategy {
       const Location end = SpanOf(*parser.getTokenStream()->get(found.getTokenIndex() - 1), file_).range.end;
       span.range = {end, end};
     }
-    throw SyntaxError{span, DescribeError(parser, found)};
+    throw SyntaxError{span, DescribeSyntaxError(parser, found)};
   }
 
   int file_;

@@ -53,6 +53,10 @@ class Resolver {
       reporter_.Error({file}, absl::StrCat("a rule file may be at most ", kMaxFileBytes >> 20, " MiB"));
       return;
     }
+    if (source.text().find('\0') != std::string::npos) {
+      reporter_.Error({file}, "this is not UTF-8 text, so it is not a rule file");
+      return;
+    }
     source.syntax = Parse(source.text(), file, reporter_);
     open_.emplace_back(source.syntax.imports.empty() ? "" : Identity(source.path()), file);
     for (const syntax::Import& import : source.syntax.imports) Import(source, import.path);

@@ -7,6 +7,7 @@
 #include "compiler/check/expression.h"
 #include "compiler/check/literal.h"
 #include "compiler/check/members.h"
+#include "re2/re2.h"
 #include "schema/spelling/spelling.h"
 
 namespace graft::compiler {
@@ -66,6 +67,16 @@ Expr CheckAttrValue(Context& context, const syntax::Expr& syntax, const Ops& ops
   return value;
 }
 
+// TensorFlow refuses a whole graph for one device that it cannot parse.
+void CheckDevice(Context& context, const Expr& device) {
+  if (!device.is(Expr::Kind::kLiteral) || !device.literal.is(Value::Type::kString)) return;
+  static const LazyRE2 kDevice = {
+      R"(/|(/(job:\w+|job:\*|(replica|task|cpu|CPU|gpu|GPU):(\d+|\*)|device:(\w+|\*)(:(\d+|\*))?))*)"};
+  if (!RE2::FullMatch(device.literal.text(), *kDevice)) {
+    context.Error(device.span, R"(this is not a device's name, such as "/device:GPU:0" or "/job:worker/task:1")");
+  }
+}
+
 // Adds the attr to a kBuild or kWith.
 void SetAttr(Context& context, Expr& node, const Ops& ops, const syntax::Expr& argument) {
   const syntax::Name& label = argument.label;
@@ -80,6 +91,9 @@ void SetAttr(Context& context, Expr& node, const Ops& ops, const syntax::Expr& a
   } else if (attr) {
     node.args.push_back(CheckAttrValue(context, argument, is_device ? Ops() : ops, label.text, attr->type));
     node.attr_names.push_back(label.text);
+    if (is_device) CheckDevice(context, node.args.back());
+  } else if (is_with && FindInput(ops, label.text)) {
+    context.Error(label.span, "'with' cannot change an input; rebuild(n, [inputs]) can");
   } else if (label.text == "device") {
     context.Error(label.span, "a device is set after the op, as in Op(...) with (device = \"...\")");
   } else {
@@ -115,8 +129,8 @@ Given CheckArguments(Context& context, Expr& build, const syntax::Expr& call) {
       given.misplaced = true;
     } else if (std::cmp_greater_equal(index, op.inputs.size())) {
       if (position == op.inputs.size() + 1) {
-        context.Report(argument.span, absl::StrCat(op.name, " has only ", Count(op.inputs.size(), "input")),
-                       {ListInputs(op)});
+        auto [message, notes] = DescribeExtraInput(op);
+        context.Report(argument.span, std::move(message), std::move(notes));
       }
       given.misplaced = true;
     } else if (given.inputs[index]) {
@@ -144,7 +158,12 @@ void ReportMissing(Context& context, const Expr& build, const Given& given, std:
                    std::string_view name) {
   if (given.misplaced) return;
   if (given.rest == nullptr) {
-    context.Error(build.span, build.op->name, " needs its ", kind, " '", name, "'");
+    const bool offered =
+        kind == "attr" && std::ranges::any_of(context.rule.patterns, [&](const checked::Pattern& node) {
+          return !node.ops.empty() && FindAttr(node.ops, name);
+        });
+    context.Error(build.span, build.op->name, " needs its ", kind, " '", name, "'",
+                  offered ? "; add '...' to take it from the pattern" : "");
   } else if (!context.incomplete) {
     context.Error(given.rest->span, build.op->name, " needs its ", kind, " '", name, "', which no matched op offers");
   }
@@ -160,7 +179,10 @@ Expr CheckBuild(Context& context, const syntax::Expr& call) {
     }
     return context.Fail(call.span);
   }
-  if (ops.size() > 1) return context.Error(call.span, "a new node has one op, but this names ", Spell(ops));
+  if (ops.size() > 1) {
+    return context.Report(call.span, absl::StrCat("a new node has one op, but this names ", Spell(ops)),
+                          {"rebuild(n, [inputs]) makes a node with the op and attrs of the matched node n"});
+  }
   if (call.optional) return context.Error(call.span, "'?' belongs in a pattern; a new op cannot be optional");
   const OpSchema& op = *ops[0];
   if (IsFunction(op)) {

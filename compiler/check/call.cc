@@ -1,6 +1,7 @@
 #include "compiler/check/call.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "compiler/check/build.h"
@@ -74,15 +75,45 @@ void CheckOpNames(Context& context, const Expr& names) {
   }
 }
 
+bool IsNegative(Value value) {
+  return value.is_number() ? value.number() < 0 : std::ranges::any_of(value.items(), IsNegative);
+}
+
+// TensorFlow writes -1 for an unknown dimension, but here nothing equals one.
+void CheckDimensions(Context& context, const Expr& dims, const Expr& other) {
+  const bool is_dims = dims.type.is(Type::kShape) || (dims.calls("[]") && dims.args[0].type.is(Type::kShape));
+  if (is_dims && other.is(Expr::Kind::kLiteral) && IsNegative(other.literal)) {
+    context.Report(other.span, "a dimension is never negative",
+                   {"!known(shape(x)[0]) holds for an unknown one, and rank(x) == 2 && shape(x)[1] == 3 allows any"});
+  }
+}
+
+// 1 / n, or 2 / 3, is a fraction in Python. Here it would put a zero into the graph.
+bool IsFraction(const Expr& call) {
+  if (call.name != "/" || !call.type.is(Type::kInt) || !call.args[0].is(Expr::Kind::kLiteral)) return false;
+  const double above = std::abs(call.args[0].literal.number());
+  if (!call.args[1].is(Expr::Kind::kLiteral)) return above == 1;
+  return above > 0 && above < std::abs(call.args[1].literal.number());
+}
+
 // The mistakes in literal arguments that types do not show.
 void CheckLiteralArguments(Context& context, const Expr& call) {
   if (call.args.size() != 2 || call.type.failed()) return;
+  const Expr& first = call.args[0];
   const Expr& second = call.args[1];
+  if (call.name == "==" || call.name == "$same") {
+    CheckDimensions(context, first, second);
+    CheckDimensions(context, second, first);
+  } else if (IsFraction(call)) {
+    context.Error(call.span, "'/' on ints rounds down; write ", ToString(first.literal), ".0 for a fraction");
+  } else if (call.name == "matches" && first.is(Expr::Kind::kLiteral) && !second.is(Expr::Kind::kLiteral)) {
+    context.reporter.Warning(first.span, "matches() takes the text first, and the regular expression second");
+  }
   if (!second.is(Expr::Kind::kLiteral)) return;
   if (call.name == "matches") {
     const RE2 expression(second.literal.text(), RE2::Quiet);
     if (!expression.ok()) context.Error(second.span, "invalid regular expression: ", expression.error());
-  } else if (call.name == "reaches" || call.args[0].calls("op")) {
+  } else if (call.name == "reaches" || first.calls("op")) {
     CheckOpNames(context, second);
   } else if ((call.name == "/" || call.name == "%") && call.type.is(Type::kInt) && second.literal.integer() == 0) {
     context.Error(second.span, "division by zero");
@@ -92,6 +123,7 @@ void CheckLiteralArguments(Context& context, const Expr& call) {
 Expr ReportUnknownFunction(Context& context, const syntax::Name& name) {
   if (context.definitions.broken.contains(name.text)) return context.Fail(name.span);
   if (name.text == "splat") return context.Error(name.span, "splat belongs in a pattern");
+  if (name.text == "not") return context.Error(name.span, "write '!' for 'not'");
   std::vector<std::string_view> names = context.functions;
   for (const auto& [defined, function] : context.definitions.externs) names.push_back(defined);
   for (const Builtin& builtin : AllBuiltins()) {

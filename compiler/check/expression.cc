@@ -19,9 +19,10 @@ using checked::VariableId;
 using Kind = syntax::Expr::Kind;
 
 std::string SuggestName(const Context& context, std::string_view name) {
-  if (name == "float32") return "; did you mean 'float'?";
-  if (name == "float64") return "; did you mean 'double'?";
-  if (name == "float16") return "; did you mean 'half'?";
+  if (const std::string_view meant = DTypeMeantBy(name); !meant.empty()) {
+    return absl::StrCat("; did you mean '", meant, "'?");
+  }
+  if (name == "tf") return "; ops and dtypes are written without 'tf.'";
   std::vector<std::string_view> names = context.functions;
   for (const auto& [bound, entry] : context.scope->entries) names.push_back(bound);
   // Any two one-letter names are one slip apart.
@@ -44,7 +45,11 @@ Expr CheckName(Context& context, const syntax::Name& name) {
     return {.kind = Expr::Kind::kFunc, .type = {Type::kFunc}, .span = name.span, .name = name.text};
   }
   if (context.incomplete) return context.Fail(name.span);
-  return context.Error(name.span, "'", name.text, "' is not bound", SuggestName(context, name.text));
+  std::string hint = SuggestName(context, name.text);
+  const bool in_test = context.rule.patterns.empty();
+  if (hint.empty() && in_test)
+    hint = absl::StrCat("; a test declares its inputs, as in 'input ", name.text, ": float[2]'");
+  return context.Error(name.span, "'", name.text, "' is not bound", hint);
 }
 
 // An `ops` set is the list of its ops' names, and a backquoted name is a function.
@@ -59,7 +64,13 @@ Expr CheckOpName(Context& context, const syntax::Name& name) {
   if (name.text == "True" || name.text == "False") {
     return context.Error(name.span, "write '", name.text == "True" ? "true" : "false", "' in lower case");
   }
-  if (context.definitions.FindOp(name.text) != nullptr) {
+  if (name.text == "None")
+    return context.Error(name.span, "there is no 'None'; known(...) asks whether a value is known");
+  if (const std::string_view meant = DTypeMeantBy(name.text); !meant.empty()) {
+    return context.Error(name.span, "this dtype is written '", meant, "'");
+  }
+  // TensorFlow has test ops named A and B, which nobody means.
+  if (name.text.size() > 1 && context.definitions.FindOp(name.text) != nullptr) {
     return context.Error(name.span, "write ", name.text, "(...) for a node, or \"", name.text, "\" for the op's name");
   }
   return context.Error(name.span, "unknown name '", name.text, "'; variables are lower case, and strings go in quotes");
@@ -131,6 +142,12 @@ Expr CheckList(Context& context, const syntax::Expr& list) {
   return joined;
 }
 
+// What Python reads as a property of a tensor, and a rule asks a function for.
+bool IsProperty(std::string_view name) {
+  constexpr std::array<std::string_view, 6> kProperties = {"device", "dtype", "name", "op", "rank", "shape"};
+  return std::ranges::count(kProperties, name) != 0;
+}
+
 Expr CheckField(Context& context, const syntax::Expr& syntax) {
   Expr node = CheckExpr(context, syntax.operands[0]);
   const syntax::Name& name = syntax.name;
@@ -147,6 +164,13 @@ Expr CheckField(Context& context, const syntax::Expr& syntax) {
   }
   Expr field{.span = syntax.span, .name = name.text};
   const std::optional<Member> output = FindOutput(ops, name.text);
+  // Read as an attr, x.dtype would hold for a test's placeholder, and then fail on nearly every real node.
+  if (IsProperty(name.text) && !output && (ops.empty() || (!FindInput(ops, name.text) && !FindAttr(ops, name.text)))) {
+    const syntax::Expr& subject = syntax.operands[0];
+    return context.Report(
+        name.span, absl::StrCat("write ", name.text, "(", subject.kind == Kind::kWord ? subject.name.text : "...", ")"),
+        {"'.' reads an input, attr or output of an op that the pattern names"});
+  }
   if (const std::optional<Member> input = FindInput(ops, name.text); input && !is_new) {
     field.kind = Expr::Kind::kInput;
     field.type = input->type;

@@ -136,6 +136,16 @@ std::optional<Value> ReservedWord(std::string_view word) {
   return std::nullopt;
 }
 
+std::string_view DTypeMeantBy(std::string_view word) {
+  if (word == "float16") return "half";
+  if (word == "float32") return "float";
+  if (word == "float64") return "double";
+  if (word == "int") return "int32";
+  if (!word.starts_with("DT_")) return "";
+  const std::optional<DType> dtype = DTypeNamed(absl::AsciiStrToLower(word.substr(3)));
+  return dtype ? InfoOf(*dtype).name : std::string_view();
+}
+
 std::optional<Expr> CheckLiteral(Context& context, const syntax::Expr& syntax) {
   if (!IsLiteral(syntax)) return std::nullopt;
   return Read(context, syntax);
@@ -143,8 +153,8 @@ std::optional<Expr> CheckLiteral(Context& context, const syntax::Expr& syntax) {
 
 void RejectUnknowns(Context& context, Expr& literal) {
   if (literal.type.failed() || !HasUnknown(literal.literal)) return;
-  literal =
-      context.Error(literal.span, "'?' stands only in a literal for a shape attr; elsewhere write -1, or use known()");
+  literal = context.Error(
+      literal.span, "'?' stands only in a literal for a shape attr; a Reshape takes -1, and a guard asks known(...)");
 }
 
 void ConvertLiteral(Context& context, Expr& literal, Type type) {

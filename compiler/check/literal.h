@@ -11,6 +11,9 @@ namespace graft::compiler {
 // The value of a dtype name, true, false, inf or nan.
 std::optional<Value> ReservedWord(std::string_view word);
 
+// The dtype that TensorFlow's users know by this word, such as float32 or DT_FLOAT. Empty if there is none.
+std::string_view DTypeMeantBy(std::string_view word);
+
 // Nothing, unless the expression is a number, a string, a reserved word, '?', or a list of literals.
 std::optional<checked::Expr> CheckLiteral(Context& context, const syntax::Expr& syntax);
 

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/definitions.h"
+#include "compiler/reporter.h"
 #include "schema/spelling/spelling.h"
 
 namespace graft::compiler {
@@ -75,10 +76,23 @@ UnknownMember DescribeUnknownMember(const Ops& ops, std::string_view name, Membe
   if (kinds.attrs) add("attr", Names(ops, &OpSchema::attrs));
   if (kinds.outputs) add("output", Names(ops, &OpSchema::outputs));
   const std::string what = sought.size() == 3 ? "input, attr or output" : absl::StrJoin(sought, " or ");
-  unknown.message = absl::StrCat(Spell(ops), " has no ", what, " '", name, "'", DidYouMean(name, candidates));
+  unknown.message =
+      absl::StrCat(Spell(ops), " has no ", what, " '", name, "'", name.size() > 1 ? DidYouMean(name, candidates) : "");
   return unknown;
 }
 
-std::string ListInputs(const OpSchema& op) { return List("input", Names({&op}, &OpSchema::inputs)); }
+UnknownMember DescribeExtraInput(const OpSchema& op) {
+  if (op.name == "Const") return {"Const has no inputs", {"a literal stands for a constant, as in Mul(x, 2)"}};
+  UnknownMember extra{absl::StrCat(op.name, " has no inputs")};
+  if (!op.inputs.empty()) {
+    const bool has_list = std::ranges::any_of(op.inputs, &ArgDef::is_list);
+    extra = {absl::StrCat(op.name, " has only ", Count(op.inputs.size(), "input")),
+             {List("input", Names({&op}, &OpSchema::inputs)) +
+              (has_list ? "; a list input is one argument, as in [a, b]" : "")}};
+  }
+  const auto attr = std::ranges::find(op.attrs, false, &AttrDef::is_inferred);
+  if (attr != op.attrs.end()) extra.notes.push_back(absl::StrCat("attrs go by name, as in ", attr->name, " = ..."));
+  return extra;
+}
 
 }  // namespace graft::compiler

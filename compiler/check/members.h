@@ -34,7 +34,7 @@ struct UnknownMember {
 
 // "Conv2D has no input or attr 'stride'; did you mean 'strides'?", and what it does have.
 UnknownMember DescribeUnknownMember(const Ops& ops, std::string_view name, MemberKinds kinds);
-// "its inputs are x, y"
-std::string ListInputs(const OpSchema& op);
+// "Neg has only 1 input", and how else the argument may have been meant.
+UnknownMember DescribeExtraInput(const OpSchema& op);
 
 }  // namespace graft::compiler

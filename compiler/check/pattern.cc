@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "compiler/check/expression.h"
 #include "compiler/check/literal.h"
 #include "compiler/check/members.h"
@@ -50,6 +51,11 @@ class PatternChecker {
       return;
     }
     if (const syntax::Expr* node = SelectedFrom(syntax)) return CheckSelected(id, syntax, *node);
+    if (syntax.kind == Kind::kIndex && syntax.operands[0].kind == Kind::kCall && NamesOp(syntax.operands[0])) {
+      context_.Error(syntax.operands[1].span,
+                     "outputs are chosen by name, as in TopKV2(x, k).indices or Split(axis, x).output[1]");
+      return Check(id, syntax.operands[0]);
+    }
     if (syntax.kind != Kind::kCall) return Defer(id, syntax);
     if (const syntax::PatternDefinition* definition = context_.FindPattern(syntax)) {
       Scope* scope = context_.EnterPattern(*definition, syntax);
@@ -155,6 +161,7 @@ class PatternChecker {
     const Scope::Entry entry = scope.entries[name.text];
     if (entry.variable != kNone) return Bind(id, entry.variable, name.span);
     if (entry.argument == nullptr) {
+      context_.CanName(name);
       const VariableId variable = context_.AddVariable(Variable::Origin::kPattern, name.text, name.span, BoundType(id));
       rule_.variables[variable].written = scope.definition == nullptr;
       scope.entries[name.text].variable = variable;
@@ -320,9 +327,8 @@ class PatternChecker {
       if (IsFunction(*op)) continue;
       if (std::cmp_greater_equal(position, op->inputs.size())) {
         if (std::cmp_greater(position, op->inputs.size())) return false;
-        const bool has_list = std::ranges::any_of(op->inputs, &ArgDef::is_list);
-        context_.Report(argument.span, absl::StrCat(op->name, " has only ", Count(op->inputs.size(), "input")),
-                        {ListInputs(*op) + (has_list ? "; a list input is one argument, as in [a, b]" : "")});
+        auto [message, notes] = DescribeExtraInput(*op);
+        context_.Report(argument.span, std::move(message), std::move(notes));
         return false;
       }
       const ArgDef& input = op->inputs[position];
@@ -366,6 +372,8 @@ class PatternChecker {
       context_.Report(label.span, std::move(message), std::move(notes));
       return false;
     }
+    if (attr->type.is(Type::kString) && argument.kind == Kind::kWord)
+      RejectUnquoted(node.ops, label.text, argument.name);
     const PatternId value = CheckChild(id, attr->type, argument, node.optional);
     node.attrs.push_back({label.text, kNone, value});
     if (!at(value).is(Pattern::Kind::kLiteral)) return true;
@@ -377,10 +385,29 @@ class PatternChecker {
     return true;
   }
 
+  // As a variable, the `same` of `padding = same` would match every padding.
+  void RejectUnquoted(const Ops& ops, std::string_view attr, const syntax::Name& word) {
+    for (const OpSchema* op : ops) {
+      const int index = op->FindAttr(attr);
+      for (const Value allowed : index < 0 ? std::span<const Value>() : op->attrs[index].allowed) {
+        if (!absl::EqualsIgnoreCase(allowed.text(), word.text)) continue;
+        context_.Error(word.span, "'", word.text, "' would be a variable, and match anything; write ",
+                       ToString(allowed));
+        return;
+      }
+    }
+  }
+
   void Defer(PatternId id, const syntax::Expr& syntax) {
     const bool reads_member = syntax.kind == Kind::kField || syntax.kind == Kind::kIndex;
     if (syntax.kind == Kind::kOpName && !syntax.name.quoted && at(id).type.base == Type::kTensor) {
-      context_.Error(syntax.span, "an op needs its parentheses, as in ", syntax.name.text, "()");
+      const std::string& name = syntax.name.text;
+      if (name.size() > 1 &&
+          (context_.definitions.FindOp(name) != nullptr || context_.definitions.op_sets.contains(name))) {
+        context_.Error(syntax.span, "an op needs its parentheses, as in ", name, "()");
+      } else {
+        context_.Error(syntax.span, "'", name, "' cannot name a variable, since it starts with a capital");
+      }
     } else if (id == 0 || (at(id).type.base == Type::kTensor && !reads_member) || syntax.kind == Kind::kTuple) {
       context_.Report(syntax.span, "this is not a pattern",
                       {"a pattern is an op, a variable, '_', a literal or a list; conditions go after 'where'"});

@@ -26,9 +26,10 @@ Variable& DeclareInput(Context& context, const syntax::TypedName& declared) {
   } else {
     std::vector<std::string_view> names;
     for (const DTypeInfo& info : AllDTypes()) names.push_back(info.name);
+    const std::string_view meant = DTypeMeantBy(declared.dtype.text);
     context.Error(
         declared.dtype.span, "unknown dtype '", declared.dtype.text, "'",
-        declared.dtype.text == "float32" ? "; did you mean 'float'?" : DidYouMean(declared.dtype.text, names));
+        meant.empty() ? DidYouMean(declared.dtype.text, names) : absl::StrCat("; did you mean '", meant, "'?"));
   }
   variable.shape = Value::UnrankedShape();
   if (declared.dims) {

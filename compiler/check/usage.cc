@@ -1,6 +1,8 @@
 #include "compiler/check/usage.h"
 
 #include <algorithm>
+#include <iterator>
+#include <set>
 
 namespace graft::compiler {
 namespace {
@@ -41,6 +43,7 @@ class Usage {
       for (const Pattern::Argument& attr : pattern.attrs) Keep(pattern, attr.name);
       for (const std::string& name : pattern.ignored) Keep(pattern, name);
       if (is_root) KeepOutputTypes(pattern);
+      if (pattern.output_is_list && !pattern.output_index) KeepOutputLength(pattern);
       if ((roles & kFolded) != 0 || pattern.attr("value") != kNone) KeepConstant(pattern);
     }
   }
@@ -67,6 +70,15 @@ class Usage {
     }
   }
 
+  // A pattern that takes a whole list of outputs has accounted for how many there are.
+  static void KeepOutputLength(Pattern& node) {
+    for (const OpSchema* op : node.ops) {
+      const int output = op->FindOutput(node.output);
+      const int attr = output < 0 ? -1 : op->outputs[output].number_attr;
+      if (attr >= 0 && !op->attrs[attr].is_inferred) Keep(node, op->attrs[attr].name);
+    }
+  }
+
   static void KeepConstant(Pattern& node) {
     if (!node.ops.empty() && std::ranges::count(node.ops, "Const", &OpSchema::name) == 0) return;
     Keep(node, "value");
@@ -84,8 +96,28 @@ class Usage {
     return (roles & (kResult | kInput)) != 0 ? (roles & ~(kResult | kInput)) | kMaybeInput : roles;
   }
 
+  // The variables that the tensor is made of, whichever way its conditions go.
+  static std::set<checked::VariableId> AlwaysNeeded(const Expr& expr) {
+    std::set<checked::VariableId> needed;
+    if (expr.is(Kind::kSlot)) needed.insert(expr.index);
+    if (expr.is(Kind::kIf)) {
+      std::ranges::set_intersection(AlwaysNeeded(expr.args[1]), AlwaysNeeded(expr.args[2]),
+                                    std::inserter(needed, needed.end()));
+    } else if (expr.is(Kind::kBuild) || expr.is(Kind::kCallFunction) || expr.is(Kind::kList) ||
+               expr.is(Kind::kOutput)) {
+      for (const Expr& input : std::span(expr.args).first(expr.args.size() - expr.attr_names.size())) {
+        if (input.type.base == Type::kTensor) needed.merge(AlwaysNeeded(input));
+      }
+    }
+    return needed;
+  }
+
+  void AddRoles(checked::VariableId variable, Roles roles) {
+    for (checked::VariableId id = variable; id != kNone; id = rule_.variables[id].list) roles_[id] |= roles;
+  }
+
   void VisitVariable(const Expr& expr, Roles roles) {
-    for (checked::VariableId id = expr.index; id != kNone; id = rule_.variables[id].list) roles_[id] |= roles;
+    AddRoles(expr.index, roles);
     if (rule_.NodeOf(expr) == 0 && (roles & kInput) != 0) {
       context_.Report(
           expr.span,
@@ -116,6 +148,8 @@ class Usage {
       case Kind::kIf:
         Visit(args[0], kInspected);
         for (const Expr& side : args.subspan(1)) Visit(side, Uncertain(roles));
+        if ((roles & (kResult | kInput)) == 0) return;
+        for (const checked::VariableId id : AlwaysNeeded(expr)) AddRoles(id, kInput);
         return;
       case Kind::kWith:
         if (node != nullptr && (roles & (kResult | kInput)) != 0) node->reused = true;

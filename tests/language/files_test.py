@@ -37,9 +37,12 @@ def test_positions_ignore_line_ends_and_the_byte_order_mark(tmp_path):
 
 
 def test_utf_16_is_named_as_the_cause(tmp_path):
-    assert check(tmp_path, {"a.rules": CLEAN.encode("utf-16")}, 1).startswith(
-        "a.rules:1:1: error: this is not UTF-8 text"
-    )
+    assert check(tmp_path, {"a.rules": CLEAN.encode("utf-16")}, 1).startswith("a.rules: error: this is not UTF-8 text")
+
+
+def test_a_binary_file_gets_one_error(tmp_path):
+    stderr = check(tmp_path, {"a.rules": b"\n;\n\x01x\x12\x00 rule R { x"}, 1)
+    assert stderr == "a.rules: error: this is not UTF-8 text, so it is not a rule file\n"
 
 
 def test_an_empty_file_is_a_pass_with_no_rules(tmp_path):
