@@ -11,6 +11,10 @@ HEAD = """# The standard rules
 Each [pass](passes.md) below is one file in `rules/`, where every rule stands beside its tests. A rule marked ≈ changes
 float rounding and runs only under `--approximate`. `--disable NAME` turns a rule off, and `--rules` with an edited copy
 of a file replaces its pass. `python3 tools/document_rules.py` writes this page.
+
+The other rules change no bit of what TensorFlow computes with its own optimizers off. Its oneDNN rewrites are among
+those (`TF_ENABLE_ONEDNN_OPTS=0` turns them off): they choose a convolution's kernel by its neighbours, such as whether
+the filter is a `Const` or an `Identity` of one, so with them on, any cleanup can move the last bits.
 """
 
 EXAMPLES_HEAD = """

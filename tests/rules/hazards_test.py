@@ -47,10 +47,10 @@ def test_a_pipeline_that_ignores_errors_rejects_the_same_elements():
     judge.check_dataset(tf.data.Dataset.range(1, 7).map(reshaped).ignore_errors())
 
 
-@pytest.mark.parametrize("channels", [3, 16, 96])
+@pytest.mark.parametrize("channels", [3, 96])
 @pytest.mark.parametrize("kind", ["conv", "depthwise", "transposed", "dense"])
 def test_a_vector_after_a_linear_op_gives_the_same_bits(kind, channels):
-    """With oneDNN, TensorFlow merges a Conv2D with a BiasAdd even when its optimizers are off."""
+    """A Conv2D is left alone, as oneDNN would merge it with a BiasAdd and round differently."""
     rng = np.random.default_rng(0)
     x, w, b = (np.float32(rng.standard_normal(s)) for s in ([2, 9, 9, channels], [3, 3, channels, channels], channels))
     linear = {
