@@ -132,3 +132,16 @@ cc_library(
     hdrs = ["builtins.h"],
     textual_hdrs = ["builtins.inc"],
 )
+
+cc_test(
+    name = "schema_test",
+    size = "small",
+    srcs = ["schema_test.cc"],
+    deps = [
+        ":attr_codec",
+        ":op_ids",
+        ":op_table",
+        ":value",
+        "@conda//:gtest_main",
+    ],
+)

@@ -22,3 +22,14 @@ cc_library(
         "@conda//:abseil",
     ],
 )
+
+cc_test(
+    name = "graph_test",
+    size = "small",
+    srcs = ["graph_test.cc"],
+    deps = [
+        ":graph",
+        "//schema:op_ids",
+        "@conda//:gtest_main",
+    ],
+)

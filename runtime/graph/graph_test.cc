@@ -1,0 +1,113 @@
+#include "runtime/graph/graph.h"
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "runtime/graph/module.h"
+#include "runtime/graph/order.h"
+#include "schema/op_ids.h"
+
+namespace graft {
+namespace {
+
+class GraphTest : public testing::Test {
+ protected:
+  const Kind& KindOf(OpId op) { return module_.kinds().Make(op, {{"T", Value::Of(DType::kFloat)}}); }
+
+  void ExpectUsesMirrorInputs() {
+    std::multiset<std::tuple<NodeId, int, NodeId, int>> inputs;
+    std::multiset<std::tuple<NodeId, int, NodeId, int>> uses;
+    for (const NodeId node : TopologicalOrder(graph_)) {
+      int index = 0;
+      for (const Tensor input : graph_.all_inputs(node)) inputs.emplace(input.node, input.port, node, index++);
+      int data_uses = 0;
+      for (const Use use : graph_.uses(node)) {
+        uses.emplace(node, use.port, use.consumer, use.index);
+        data_uses += use.port != kControlPort ? 1 : 0;
+      }
+      ASSERT_EQ(graph_.num_data_uses(node), data_uses);
+    }
+    ASSERT_EQ(inputs, uses);
+    ASSERT_EQ(graph_.num_edges(), std::ssize(inputs));
+  }
+
+  Module module_;
+  Graph& graph_ = module_.graph();
+};
+
+TEST_F(GraphTest, UseListsFollowRandomEdits) {
+  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the test must repeat.
+  const Kind& kind = KindOf(op::kAddN);
+  std::vector<NodeId> live = {graph_.AddNamed("first", kind, {})};
+  for (int step = 0; step < 500; ++step) {
+    live.push_back(graph_.Add(live[0], kind, {Tensor{live[random() % live.size()], 0}}));
+    const size_t index = 1 + (random() % (live.size() - 1));
+    const NodeId node = live[index];
+    const NodeId earlier = live[random() % index];
+    switch (random() % 5) {
+      case 0:
+        graph_.SetInputs(node, std::vector<Tensor>(1 + (random() % 4), {earlier, 1}));
+        break;
+      case 1:
+        graph_.SetControls(node, std::vector<NodeId>(random() % 3, earlier));
+        break;
+      case 2:
+        graph_.AddControl(node, earlier);
+        break;
+      case 3:
+        graph_.SetInput(node, 0, {earlier, 0});
+        break;
+      default:
+        graph_.ReplaceAllUses(node, earlier);
+        graph_.Erase(node);
+        std::erase(live, node);
+    }
+    if (step % 10 == 0) ExpectUsesMirrorInputs();
+  }
+  std::set<std::string_view> names;
+  for (const NodeId node : live) {
+    names.insert(graph_.name(node));
+    EXPECT_EQ(graph_.Find(graph_.name(node)), node);
+  }
+  EXPECT_EQ(names.size(), live.size());
+  EXPECT_EQ(graph_.num_nodes(), std::ssize(live));
+}
+
+TEST_F(GraphTest, AnErasedNameIsNotGivenAgain) {
+  graph_.Erase(graph_.AddNamed("a", KindOf(op::kNeg), {}));
+  EXPECT_NE(graph_.name(graph_.AddNamed("a", KindOf(op::kNeg), {})), "a");
+  EXPECT_EQ(graph_.Find("a"), kNoNode);
+}
+
+TEST_F(GraphTest, OnlyACycleThroughNextIterationIsALoop) {
+  const NodeId merge = graph_.AddNamed("merge", KindOf(op::kMerge), {});
+  const NodeId next = graph_.AddNamed("next", KindOf(op::kNextIteration), {Tensor{merge, 0}});
+  graph_.SetInputs(merge, {Tensor{next, 0}});
+  NodeId on_cycle = kNoNode;
+  EXPECT_EQ(TopologicalOrder(graph_, &on_cycle), (std::vector{merge, next}));
+  EXPECT_EQ(on_cycle, kNoNode);
+  graph_.SetKind(next, KindOf(op::kNeg));
+  TopologicalOrder(graph_, &on_cycle);
+  EXPECT_NE(on_cycle, kNoNode);
+}
+
+TEST_F(GraphTest, KindsThatMeanTheSameHaveOneCanonicalForm) {
+  KindTable& kinds = module_.kinds();
+  const Kind& plain = KindOf(op::kMatMul);
+  const Kind& spelled = kinds.With(plain, {{"transpose_a", Value::Bool(false)}});
+  const Kind& transposed = kinds.With(plain, {{"transpose_a", Value::Bool(true)}});
+  EXPECT_EQ(&plain, &KindOf(op::kMatMul));
+  EXPECT_NE(&plain, &spelled);
+  EXPECT_EQ(&kinds.Canonical(plain), &kinds.Canonical(spelled));
+  EXPECT_NE(&kinds.Canonical(plain), &kinds.Canonical(transposed));
+  EXPECT_FALSE(spelled.has_significant_attrs);
+  EXPECT_TRUE(transposed.has_significant_attrs);
+}
+
+}  // namespace
+}  // namespace graft
