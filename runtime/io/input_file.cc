@@ -18,7 +18,7 @@ constexpr size_t kMaxPrefaultedBytes = size_t{32} << 20U;
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<InputFile>> InputFile::Open(const std::string& path) {
-  const Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor descriptor(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat info = {};
   if (!descriptor.is_open() || fstat(descriptor.get(), &info) != 0) return FileError(path, "read");
 

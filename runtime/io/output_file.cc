@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 // Larger writes make the kernel look for huge free pages, which in a virtual machine are slow to come by.
 constexpr size_t kMaxBatchBytes = size_t{256} << 10U;
 constexpr size_t kMinPrefaultedBytes = size_t{32} << 10U;
+constexpr int kMaxLinks = 40;  // As in Linux.
 
 // A write that meets an unmapped page of the input goes on in ever smaller steps, at half the speed.
 void Prefault(std::string_view bytes) {
@@ -76,7 +77,21 @@ bool Replace(const fs::path& target, const fs::path& temporary, const struct sta
 
 bool IsStream(const std::string& path) {
   std::error_code ignored;
-  return path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/") || fs::is_other(path, ignored);
+  return path == "-" || path == "/dev/stdout" || path == "/dev/stderr" || path.starts_with("/dev/fd/") ||
+         fs::is_other(path, ignored);
+}
+
+std::string Destination(const std::string& path, std::error_code& error) {
+  fs::path target = fs::absolute(path, error);
+  for (int links = 0; !error; ++links) {
+    target = fs::weakly_canonical(target, error);
+    if (!target.has_filename()) target = target.parent_path();
+    // That leaves a link whose target does not exist yet.
+    if (std::error_code absent; error || !fs::is_symlink(target, absent)) break;
+    target = target.parent_path() / fs::read_symlink(target, error);
+    if (links == kMaxLinks) error = std::make_error_code(std::errc::too_many_symbolic_link_levels);
+  }
+  return target;
 }
 
 std::string TemporaryName() {
@@ -85,6 +100,7 @@ std::string TemporaryName() {
 }
 
 absl::Status WriteFile(const std::string& path, std::span<const std::string_view> pieces, Durability durability) {
+  if (path == "-") return WriteAll(STDOUT_FILENO, pieces) ? absl::OkStatus() : FileError(path, "write");
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (IsStream(path) || (exists && S_ISDIR(old.st_mode))) {
@@ -96,8 +112,8 @@ absl::Status WriteFile(const std::string& path, std::span<const std::string_view
   if (exists && access(path.c_str(), W_OK) != 0) return FileError(path, "write");
 
   std::error_code error;
-  fs::path target = fs::absolute(path, error);
-  if (!error) target = fs::weakly_canonical(target, error);
+  const fs::path target = Destination(path, error);
+  if (!error && path.ends_with('/')) error = std::make_error_code(std::errc::is_a_directory);
   if (error) return FileError(path, "write", error);
   const fs::path temporary = target.parent_path() / TemporaryName();
   if (Replace(target, temporary, exists ? &old : nullptr, pieces, durability)) return absl::OkStatus();

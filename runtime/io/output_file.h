@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include "absl/status/status.h"
 
@@ -23,8 +24,11 @@ inline absl::Status WriteFile(const std::string& path, std::string_view contents
   return WriteFile(path, std::span(&contents, 1));
 }
 
-// A pipe, a device or an open descriptor, which is written to and never replaced.
+// A pipe, a device or an open descriptor ("-" is standard output), which is written to and never replaced.
 bool IsStream(const std::string& path);
+
+// The absolute path that writing to `path` creates or replaces, with all links followed.
+std::string Destination(const std::string& path, std::error_code& error);
 
 // A hidden name that nothing else uses.
 std::string TemporaryName();

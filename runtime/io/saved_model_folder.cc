@@ -122,8 +122,14 @@ absl::Status Install(const std::string& name, const fs::path& staged, const fs::
 
 absl::Status WriteFolder(const std::string& name, const SavedModelCopy& copy) {
   const fs::path source = fs::canonical(fs::absolute(copy.source).parent_path());
-  fs::path target = fs::weakly_canonical(fs::absolute(name));
-  if (!target.has_filename()) target = target.parent_path();
+  if (IsStream(name)) {
+    return absl::InvalidArgumentError(
+        fmt::format("{}: a SavedModel is a folder, and this is a stream; for its graph alone, give Graft {}", name,
+                    Quote(copy.source)));
+  }
+  std::error_code error;
+  const fs::path target = Destination(name, error);
+  if (error) return FileError(name, "write", error);
   const std::string_view graph_file = kGraphFiles[static_cast<size_t>(copy.encoding)];
 
   if (target == source) {

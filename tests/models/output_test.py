@@ -98,6 +98,14 @@ def test_link_and_permissions_are_kept(source, tmp_path):
     assert files.contents(tmp_path / "private") != files.contents(source)
 
 
+def test_link_to_an_output_that_is_not_there_yet(source, tmp_path):
+    (tmp_path / "latest").symlink_to("next")
+    (tmp_path / "next").symlink_to("version_2")
+    graft("optimize", source, "-o", tmp_path / "latest", "--passes=none")
+    assert (tmp_path / "latest").is_symlink()
+    assert files.contents(tmp_path / "version_2") == files.contents(source)
+
+
 def test_missing_parent(source, tmp_path):
     error = graft("optimize", source, "-o", tmp_path / "missing/out", status=1).stderr
     assert "missing/out: cannot write: No such file or directory" in error
