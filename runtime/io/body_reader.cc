@@ -7,11 +7,18 @@
 #include "fmt/format.h"
 #include "runtime/graph/order.h"
 #include "runtime/io/tensor_name.h"
+#include "schema/op_ids.h"
 
 namespace graft {
 namespace {
 
 bool IsControl(std::string_view input) { return input.starts_with('^'); }
+
+// In a function, an input names its producer's output, which those who edit by hand rarely expect.
+std::string ExampleOfSpelling(std::string_view node, const Kind& kind) {
+  if (kind.schema == nullptr || kind.op == op::k_Arg || kind.schema->outputs.empty()) return "";
+  return fmt::format("; its first is {}", Quote(fmt::format("{}:{}:0", node, kind.schema->outputs[0].name)));
+}
 
 }  // namespace
 
@@ -74,7 +81,8 @@ bool BodyReader::Connect(const Input& input) {
     if (port) {
       graph_.Connect(input.consumer, input.index, {producer, *port});
     } else {
-      Report(input, fmt::format("but {} has no such output", Printable(module_.ops().name(kind.op))));
+      Report(input, fmt::format("but {} has no such output{}", Printable(module_.ops().name(kind.op)),
+                                ExampleOfSpelling(name.node, kind)));
     }
   } else if (name.port < (kind.regular ? kind.num_outputs : kFirstSpelledPort)) {
     graph_.Connect(input.consumer, input.index, {producer, name.port});

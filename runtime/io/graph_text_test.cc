@@ -101,7 +101,8 @@ TEST(Reading, FlattensPortsOnlyWhereTheProducerIsKnown) {
   const Function& f = *module->FindFunction("f");
   EXPECT_EQ(f.body.input(f.body.Find("c"), 0), (Tensor{f.body.Find("s"), 1}));
   EXPECT_EQ(module->values()[f.body.input(f.results[0], 0).port - kFirstSpelledPort].text(), "z:3");
-  EXPECT_THAT(ErrorOf(Library(BodyNode("n", "Neg", {"x"}), "n:z:0")), HasSubstr("but Neg has no such output"));
+  EXPECT_THAT(ErrorOf(Library(BodyNode("n", "Neg", {"x"}), "n:z:0")),
+              HasSubstr("but Neg has no such output; its first is 'n:y:0'"));
 }
 
 TEST(Reading, KeepsTheFunctionsOfTheGradientTable) {

@@ -1,11 +1,14 @@
 #include "runtime/io/roots.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "fmt/format.h"
 #include "runtime/io/fault.h"
 #include "runtime/io/meta_graph.h"
 #include "runtime/io/tensor_name.h"
+#include "schema/op_ids.h"
 
 namespace graft {
 namespace {
@@ -14,6 +17,16 @@ constexpr std::string_view kPlaceholder = "Placeholder";
 
 bool IsPlainPlaceholder(const Graph& graph, NodeId node) {
   return graph.kind(node).Is(fact::kFeedable) && graph.num_inputs(node) == 0;
+}
+
+// `tf.identity(x, name="logits")` is there only to be looked up, once the checkpoint has been restored.
+bool IsLabel(const Graph& graph, NodeId node) {
+  static constexpr auto kGivenByTensorFlow =
+      std::to_array<std::string_view>({"Identity", "read", "control_dependency", "pred_id", "switch_t", "switch_f"});
+  if (graph.op(node) != op::kIdentity) return false;
+  const std::string_view name = graph.name(node);
+  const std::string_view stem = WithoutNumber(name.substr(name.rfind('/') + 1));
+  return std::ranges::find(kGivenByTensorFlow, stem) == kGivenByTensorFlow.end();
 }
 
 void KeepFunction(Module& module, std::string_view name) {
@@ -83,6 +96,11 @@ class Feeder {
     for (const Tensor tensor : cut_.feeds) {
       if (IsPlainPlaceholder(graph_, tensor.node)) {
         graph_.SetFlags(tensor.node, flag::kKept | flag::kFed);
+      } else if (FeedsEnclosingLoop(tensor, needed)) {
+        return absl::InvalidArgumentError(
+            fmt::format("cannot feed {}: it is inside a while loop that the kept nodes run; feed what enters or leaves "
+                        "the loop, or fetch only tensors of its body",
+                        Name(tensor)));
       } else if (!owned.empty() && owned[tensor.node]) {
         Leave(tensor, "the model's signatures, savers or collections compute it");
       } else if (IsAssignedTo(tensor, needed)) {
@@ -110,6 +128,26 @@ class Feeder {
   void Leave(Tensor tensor, std::string_view reason) {
     graph_.SetFlags(tensor.node, flag::kKept | flag::kFed);
     roots_.notes.push_back(fmt::format("{} can be fed, but is not a Placeholder: {}", Name(tensor), reason));
+  }
+
+  // A Placeholder is in no loop's frame, so its value must not get to the end of a frame that it has not entered.
+  bool FeedsEnclosingLoop(Tensor tensor, const std::vector<bool>& needed) const {
+    if ((module_.kinds().all_facts() & fact::kExit) == 0) return false;
+    std::vector<bool> seen(graph_.id_limit());
+    for (std::vector<std::pair<NodeId, int>> pending = {{tensor.node, 0}}; !pending.empty();) {
+      const auto [node, depth] = pending.back();
+      pending.pop_back();
+      for (const Use use : graph_.uses(node)) {
+        const Tensor source{node, use.port};
+        const bool follows = node == tensor.node ? source == tensor : std::ranges::count(cut_.feeds, source) == 0;
+        if (!follows || !needed[use.consumer] || seen[use.consumer]) continue;
+        seen[use.consumer] = true;
+        const Kind& kind = graph_.kind(use.consumer);
+        if (depth == 0 && kind.Is(fact::kExit | fact::kNextIteration)) return true;
+        pending.emplace_back(use.consumer, depth + (kind.Is(fact::kEnter) ? 1 : 0) - (kind.Is(fact::kExit) ? 1 : 0));
+      }
+    }
+    return false;
   }
 
   bool IsAssignedTo(Tensor tensor, const std::vector<bool>& needed) const {
@@ -171,6 +209,7 @@ absl::Status MarkRoots(Module& module, const MetaGraph* meta, const Cut& cut, co
   for (const Tensor fetch : cut.fetches) graph.SetFlags(fetch.node, flag::kKept);
   if (!cut.has_fetches && (meta == nullptr || !meta->has_object_graph)) {
     for (NodeId node = 0; node < graph.id_limit(); ++node) {
+      if (meta != nullptr && graph.has_uses(node) && IsLabel(graph, node)) graph.SetFlags(node, flag::kKept);
       if (graph.has_uses(node) || graph.Has(node, flag::kKept)) continue;
       graph.SetFlags(node, flag::kKept);
       ++roots.num_unconsumed;

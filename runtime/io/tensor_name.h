@@ -32,4 +32,9 @@ inline TensorName ParseTensorName(std::string_view text) {
   return {text.substr(0, digits - 1), ParsePort(text.substr(digits))};
 }
 
+// TensorFlow makes names unique with a suffix, as in "save_1".
+inline std::string_view WithoutNumber(std::string_view name) {
+  return name.substr(0, name.find_last_not_of("_0123456789") + 1);
+}
+
 }  // namespace graft

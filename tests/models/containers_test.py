@@ -46,9 +46,11 @@ def test_text_as_editors_save_it(frozen, tmp_path):
     assert optimize(tmp_path / "edited", tmp_path / "out", "--passes=none").read_bytes() == text
 
 
-def test_pipes(frozen):
-    command = [built("graft"), "optimize", "/dev/stdin", "-o", "/dev/stdout", "--passes=none"]
+@pytest.mark.parametrize(("source", "output"), [("/dev/stdin", "/dev/stdout"), ("-", "-")])
+def test_pipes(frozen, saved_model, source, output):
+    command = [built("graft"), "optimize", source, "-o", output, "--passes=none"]
     assert subprocess.run(command, input=frozen.read_bytes(), capture_output=True).stdout == frozen.read_bytes()
+    assert "for its graph alone" in graft("optimize", saved_model, "-o", output, status=1).stderr
 
 
 def test_standard_output_that_is_a_file_is_not_replaced(frozen, tmp_path):
@@ -158,6 +160,15 @@ def test_checkpoint_restores_and_trains(v1_models, tmp_path):
     assert judge.count_ops(after.graph_def, "Tanh") == 1
     assert replay.compare(before, after) > 0
     judge.assert_same(restore_and_train(v1_models / "model.meta"), restore_and_train(output), tolerance=1e-5)
+
+
+def test_checkpoint_keeps_the_tensors_that_its_author_named(v1_models, tmp_path):
+    def names(*flags):
+        output = optimize(v1_models / "model.meta", tmp_path / "out.meta", *flags)
+        return {node.name for node in files.read(output, "metagraph").graph_def.node}
+
+    assert {"hidden", "y"} <= names()
+    assert not {"hidden", "y"} & names("--fetch=loss")
 
 
 def test_every_tag_set_is_optimized_and_loads(v1_models, tmp_path):

@@ -81,6 +81,27 @@ def test_feeding_does_not_break_a_signature(v1_models, tmp_path):
     assert (ops["hidden"], ops["unlisted"]) == ("Identity", "Placeholder")
 
 
+def test_a_tensor_in_a_loop_is_fed_only_to_cut_out_the_body(v1_models, tmp_path):
+    source = tmp_path / "graph.pb"
+    graph = files.read(v1_models / "model.meta", "metagraph").graph_def
+    source.write_bytes(graph.SerializeToString())
+    for tensor in ("while/Sin", "while/Enter_1", "while/Switch_1:1", "while/LoopCond"):
+        result = graft("optimize", source, "-o", tmp_path / "out.pb", "--fetch=y", "--feed", tensor, status=1)
+        assert "it is inside a while loop" in result.stderr
+
+    body = judge.optimize(graph, fetch=["while/Sin"], feed=["while/Identity_1"]).graph
+    assert judge.run(body, ["while/Sin"], {"while/Identity_1": [[0, 0]]})[0].tolist() == [[0, 0]]
+    for tensor in ("cond/Merge", "while/Exit_1"):
+        cut = judge.optimize(graph, fetch=["y"], feed=[tensor]).graph
+        judge.assert_same(*(judge.run(each, ["y"], {tensor: X[:, :2]}) for each in (graph, cut)))
+
+
+def test_a_layer_is_not_a_node(tmp_path):
+    (tmp_path / "in.pbtxt").write_text("".join(f'node {{ name: "logits/{name}" op: "NoOp" }}' for name in "ab"))
+    result = graft("optimize", tmp_path / "in.pbtxt", "-o", tmp_path / "out.pb", "--fetch=logits", status=1)
+    assert "did you mean 'logits/b'?" in result.stderr
+
+
 def test_output_of_an_unknown_op_takes_its_type_from_a_consumer(graph):
     next(node for node in graph.node if node.name == "hidden").op = "Custom"
     assert judge.optimize(graph, feed=["hidden"]).node("hidden").attr["dtype"].type == tf.float32.as_datatype_enum
@@ -91,6 +112,8 @@ def test_output_of_an_unknown_op_takes_its_type_from_a_consumer(graph):
     [
         ("--fetch=rihgt", "cannot fetch 'rihgt': no node is called 'rihgt'; did you mean 'right'?"),
         ("--feed=nothing:1", "cannot feed 'nothing:1': no node is called 'nothing'"),
+        ("--fetch=import/left:0", "no node is called 'import/left'; did you mean 'left'?"),
+        ("--fetch=split_dim", "did you mean 'split/split_dim'?"),
         ("--fetch=split:2", "'split' has no such output; it has 2"),
         ("--feed=^split", "'split' has no such output"),
     ],
