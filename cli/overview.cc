@@ -50,11 +50,13 @@ void Count(const Module& module, const Graph& graph, Overview& overview, absl::f
   }
 }
 
+std::string_view ScopeOf(std::string_view name) { return name.substr(0, name.rfind('/') + 1); }
+
 // Whether the name lies in a scope that TensorFlow makes for saving, training or logging.
 bool IsPlumbing(std::string_view name) {
   if (name == "saver_filename") return true;
-  for (std::string_view scope : absl::StrSplit(name.substr(0, name.rfind('/') + 1), '/')) {
-    scope = scope.substr(0, scope.find_last_not_of("_0123456789") + 1);
+  for (std::string_view scope : absl::StrSplit(ScopeOf(name), '/')) {
+    scope = WithoutNumber(scope);
     if (scope == "save" || scope == "gradients" || scope == "Initializer" ||
         scope == "report_uninitialized_variables") {
       return true;
@@ -69,16 +71,25 @@ bool IsLikelyInput(const Graph& graph, NodeId node) {
          op == op::kIteratorGetNextSync;
 }
 
+// A loss is still an output when it is logged and differentiated.
+bool IsConsumed(const Graph& graph, NodeId node) {
+  for (const Use use : graph.uses(node)) {
+    if (graph.op(use.consumer) != op::kScalarSummary && !IsPlumbing(graph.name(use.consumer))) return true;
+  }
+  return false;
+}
+
 bool IsLikelyOutput(const Module& module, const Graph& graph, NodeId node) {
   const Kind& kind = graph.kind(node);
-  if (graph.has_uses(node) || (kind.regular && kind.num_outputs == 0)) return false;
+  if (IsConsumed(graph, node) || (kind.regular && kind.num_outputs == 0)) return false;
   if (kind.Is(fact::kFeedable | fact::kVariable | fact::kRefInput | fact::kSwitch)) return false;
-  // What a variable's class makes, whether or not anything reads it.
-  const bool reads_variable = graph.num_inputs(node) == 1 && graph.input(node, 0).node != kNoNode &&
-                              graph.kind(graph.input(node, 0).node).Is(fact::kVariable) &&
-                              graph.op(graph.input(node, 0).node) != op::k_Arg;
-  return !reads_variable && !module.ops().name(kind.op).ends_with("Summary") &&
-         (kind.op != op::kConst || graph.num_nodes() == 1);
+  // What TensorFlow makes for each variable, iterator and cond, whether or not anything reads it.
+  const NodeId source = graph.num_inputs(node) == 1 ? graph.input(node, 0).node : kNoNode;
+  if (source != kNoNode && graph.op(source) != op::k_Arg) {
+    if (graph.kind(source).Is(fact::kVariable) || kind.op == op::kIteratorToStringHandle) return false;
+    if (graph.kind(source).Is(fact::kSwitch) && kind.op == op::kIdentity) return false;
+  }
+  return !module.ops().name(kind.op).ends_with("Summary") && (kind.op != op::kConst || graph.num_nodes() == 1);
 }
 
 class EndpointFinder {
@@ -87,8 +98,14 @@ class EndpointFinder {
       : module_(module), graph_(module.graph()), connected_(connected), shapes_(module) {}
 
   void Find(const MetaGraph* meta, Overview& overview) {
+    // Once a result of a loop is used, the others are its counters and the like.
+    absl::flat_hash_set<std::string_view> used_loops;
+    for (NodeId node = 0; node < graph_.id_limit(); ++node) {
+      if (graph_.kind(node).Is(fact::kExit) && IsConsumed(graph_, node)) used_loops.insert(ScopeOf(graph_.name(node)));
+    }
     for (NodeId node = 0; node < graph_.id_limit(); ++node) {
       if (IsPlumbing(graph_.name(node))) continue;
+      if (graph_.kind(node).Is(fact::kExit) && used_loops.contains(ScopeOf(graph_.name(node)))) continue;
       if (IsLikelyInput(graph_, node)) {
         const int count = std::max(1, graph_.kind(node).num_outputs);
         for (int port = 0; port < count; ++port) overview.inputs.push_back(Describe({node, port}));

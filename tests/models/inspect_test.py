@@ -3,6 +3,8 @@
 import collections
 import json
 
+import tensorflow as tf
+
 from tests import judge
 from tests.binary import graft
 from tests.models import files
@@ -46,7 +48,18 @@ def test_tag_sets_and_checkpoints(v1_models):
     assert [sorted(graph["tags"]) for graph in inspect(v1_models / "saved")["graphs"]] == [["serve"], ["eval", "gpu"]]
     (graph,) = inspect(v1_models / "model.meta")["graphs"]
     assert [each["name"] for each in graph["inputs"]] == ["x"]
-    assert {"loss", "unlisted"} <= {each["name"] for each in graph["outputs"]}
+    outputs = {each["name"] for each in graph["outputs"]}
+    assert {"loss", "unlisted"} <= outputs and not any(name.startswith(("cond/", "while/")) for name in outputs)
+
+
+def test_a_loss_is_an_output_though_it_is_logged_and_trained_on(tmp_path):
+    tf1 = tf.compat.v1
+    with tf.Graph().as_default() as graph:
+        loss = tf.exp(tf1.placeholder(tf.float32, []) * tf1.get_variable("weight", []), name="loss")
+        tf1.summary.scalar("logged", loss)
+        tf1.train.GradientDescentOptimizer(0.1).minimize(loss)
+    (tmp_path / "train.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    assert [each["name"] for each in inspect(tmp_path / "train.pb")["graphs"][0]["outputs"]] == ["loss"]
 
 
 def test_invalid_graph_with_custom_ops(tmp_path):
