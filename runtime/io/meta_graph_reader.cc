@@ -116,7 +116,7 @@ void AddObjectGraph(const tf::SavedObjectGraph& objects, MetaGraph& meta) {
     if (object.has_captured_tensor()) {
       const tf::CapturedTensor& captured = object.captured_tensor();
       meta.functions.push_back(captured.concrete_function());
-      meta.references.push_back({captured.name(), true, captured.concrete_function()});
+      meta.references.push_back({captured.name(), false, captured.concrete_function()});
     }
   }
 }
