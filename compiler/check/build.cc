@@ -233,7 +233,8 @@ Expr CheckWith(Context& context, const syntax::Expr& syntax) {
   Expr with{.kind = Expr::Kind::kWith, .type = {Type::kTensor}, .span = syntax.span};
   Expect(context, with.args.emplace_back(CheckExpr(context, syntax.operands[0])), {Type::kTensor},
          "what 'with' follows");
-  const Ops ops = OpsOf(context.rule, with.args[0]).ops;
+  const Expr& subject = with.args[0];
+  const Ops ops = OpsOf(context.rule, subject.calls("rebuild") ? subject.args[0] : subject).ops;
   if (syntax.operands.size() == 1) return context.Error(syntax.span, "'with' needs something to change");
   for (const syntax::Expr& argument : std::span(syntax.operands).subspan(1)) {
     if (argument.labelled()) {

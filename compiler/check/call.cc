@@ -96,6 +96,17 @@ bool IsFraction(const Expr& call) {
   return above > 0 && above < std::abs(call.args[1].literal.number());
 }
 
+void CheckRebuiltInputs(Context& context, const Ops& ops, const Expr& inputs) {
+  if (ops.empty() || !inputs.is(Expr::Kind::kList) || inputs.is_each()) return;
+  const auto may_fit = [&](const OpSchema* op) {
+    return IsFunction(*op) || op->inputs.size() == inputs.args.size() ||
+           std::ranges::any_of(op->inputs, &ArgDef::is_list);
+  };
+  if (std::ranges::none_of(ops, may_fit)) {
+    context.Error(inputs.span, Spell(ops), " cannot take ", Count(inputs.args.size(), "input"));
+  }
+}
+
 // The mistakes in literal arguments that types do not show.
 void CheckLiteralArguments(Context& context, const Expr& call) {
   if (call.args.size() != 2 || call.type.failed()) return;
@@ -104,6 +115,8 @@ void CheckLiteralArguments(Context& context, const Expr& call) {
   if (call.name == "==" || call.name == "$same") {
     CheckDimensions(context, first, second);
     CheckDimensions(context, second, first);
+  } else if (call.name == "rebuild") {
+    CheckRebuiltInputs(context, OpsOf(context.rule, first).ops, second);
   } else if (IsFraction(call)) {
     context.Error(call.span, "'/' on ints rounds down; write ", ToString(first.literal), ".0 for a fraction");
   } else if (call.name == "matches" && first.is(Expr::Kind::kLiteral) && !second.is(Expr::Kind::kLiteral)) {

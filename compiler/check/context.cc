@@ -73,11 +73,6 @@ Expr Context::Use(VariableId variable, Span span) {
 }
 
 bool Context::CanName(const syntax::Name& name) {
-  // As a variable, the float32 of Cast(x, DstT = float32) would match every dtype.
-  if (const std::string_view meant = DTypeMeantBy(name.text); !meant.empty()) {
-    Error(name.span, "'", name.text, "' cannot name a variable; the dtype is written '", meant, "'");
-    return false;
-  }
   if (!ReservedWord(name.text)) return true;
   Error(name.span, "'", name.text, "' is reserved, and cannot name a variable");
   return false;

@@ -282,6 +282,9 @@ void Expect(Context& context, Expr& expr, Type wanted, std::string_view what) {
   if (Accepts(wanted, expr.type)) return;
   std::string_view hint;
   if (expr.type.is(Type::kTensor) && wanted.is_data()) hint = "; value(...) reads a constant";
+  if (expr.type.is(Type::kString) && wanted.is(Type::kFunc)) hint = "; a function's name goes in backquotes";
+  if (expr.type.is(Type::kString) && wanted.is_list() && wanted.base == Type::kGeneric)
+    hint = "; matches(text, regex) looks within a string";
   if (expr.type.depth > 0 && Accepts(wanted, expr.type.Item())) hint = "; use [each ...] for its items";
   expr = context.Error(expr.span, what, " must be ", Describe(wanted), ", not ", Describe(expr.type), hint);
 }

@@ -161,7 +161,9 @@ class PatternChecker {
     const Scope::Entry entry = scope.entries[name.text];
     if (entry.variable != kNone) return Bind(id, entry.variable, name.span);
     if (entry.argument == nullptr) {
-      context_.CanName(name);
+      if (const std::string_view meant = DTypeMeantBy(name.text); !meant.empty() && at(id).type.base == Type::kDType) {
+        context_.Error(name.span, "'", name.text, "' would be a variable, and match anything; write '", meant, "'");
+      }
       const VariableId variable = context_.AddVariable(Variable::Origin::kPattern, name.text, name.span, BoundType(id));
       rule_.variables[variable].written = scope.definition == nullptr;
       scope.entries[name.text].variable = variable;
