@@ -175,7 +175,11 @@ LEFT = {
             .filter(lambda d: d["pair"][0] > NUMBERS[2])
             .filter(lambda d: d["text"] != WORDS[5])
         ),
-        ["Range", "Map", "Filter"],
+        ["Range", "Map", "Filter", "Map"],
+    ),
+    "a predicate that fails after a map": (
+        lambda: Dataset.range(9).map(square).filter(lambda x: fails_at(4)(x) != 9).ignore_errors(),
+        ["Range", "Map", "Filter", "Map", "IgnoreErrors"],
     ),
     "a predicate that is not a scalar": (
         lambda: Dataset.range(3).filter(lambda x: tf.squeeze(tf.fill([x + 1], True))).filter(lambda x: x >= 0),

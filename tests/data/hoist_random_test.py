@@ -192,6 +192,14 @@ def test_reseeded_inner_pipelines_are_repeatable_and_independent():
     assert_independent(drawn.reshape(8, 200).T)
 
 
+def test_an_op_whose_state_outlives_its_pipeline_is_not_reseeded():
+    with tf.Graph().as_default() as graph:
+        tf.identity(Dataset.range(2).map(lambda _: uniform(1)).batch(2).get_single_element(), name="drawn")
+    optimized = judge.optimize(graph.as_graph_def(), passes="hoist_random:reseed=true")
+    with judge.session(optimized.graph) as session:
+        assert np.unique([session.run("drawn:0"), session.run("drawn:0")]).size == 4
+
+
 def test_an_unseeded_op_is_hoisted_beside_one_that_stays():
     dataset = Dataset.range(4).map(lambda x: seeded(x) + tf.random.uniform([], 0, 1, tf.int64)).repeat(2)
     optimized = judge.check_dataset(dataset, passes=HOIST)

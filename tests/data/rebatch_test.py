@@ -168,6 +168,12 @@ def test_a_graph_needs_a_dataset(tmp_path):
     assert "no dataset" in fail(graph.as_graph_def(), tmp_path)
 
 
+def test_a_reduce_is_named_as_the_reason(tmp_path):
+    with tf.Graph().as_default() as graph:
+        batches().reduce(0, lambda count, _: count + 1)
+    assert "(ReduceDataset) computes its result from whole batches" in fail(graph.as_graph_def(), tmp_path)
+
+
 @pytest.mark.parametrize("options", ["", ":num_workers=0", ":num_workers=-2", ":num_workers=two"])
 def test_the_number_of_workers_must_be_positive(options, tmp_path):
     assert "num_workers" in fail(judge.dataset_graph(batches()), tmp_path, f"rebatch{options}", status=2)

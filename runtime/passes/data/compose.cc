@@ -1,4 +1,4 @@
-// The externs that make one function of two: `compose` and `conjoin`.
+// The externs that make functions: `compose`, `with_verdict`, `conjoin` and `pick`.
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -39,8 +39,20 @@ class Combination {
   Combination(Matcher& matcher, Args args)
       : matcher_(matcher), module_(matcher.module()), first_(Find(args[0])), second_(Find(args[1])) {}
 
-  Value Compose() {
-    if (first_ == nullptr || second_ == nullptr || !TakesFirst(first_->results) || !Start("composed")) return {};
+  Value WithVerdict() {
+    if (!IsPredicate(second_)) return {};
+    const Graph& body = second_->body;
+    if (body.Has(Origin(body, body.input(second_->results[0], 0)).node, flag::kArgument)) {
+      Decline("the predicate only returns an argument");
+      return {};
+    }
+    return Compose(true);
+  }
+
+  Value Compose(bool returns_both) {
+    if (first_ == nullptr || second_ == nullptr || !TakesFirst(first_->results) ||
+        !Start(returns_both ? "with_verdict" : "composed"))
+      return {};
     const std::vector<Tensor> arguments = CopyArguments(module_, *made_, *first_, first_->arguments);
     const std::vector<Tensor> captures =
         CopyArguments(module_, *made_, *second_, std::span(second_->arguments).subspan(first_->results.size()));
@@ -62,6 +74,7 @@ class Combination {
     const Emitter::Copy after = emit.Inline(*second_, passed);
     for (const NodeId node : WithEffects(before)) body.AddControl(barrier, node);
     for (const NodeId node : WithEffects(after)) body.AddControl(node, barrier);
+    if (returns_both) CopyResults(module_, *made_, *first_, std::span(passed).first(types.size()));
     CopyResults(module_, *made_, *second_, after.results);
     return matcher_.AddFunction(std::move(made_));
   }
@@ -158,8 +171,26 @@ class Combination {
   std::unique_ptr<Function> made_;
 };
 
-const ExternRegistration kCompose("compose", "(func, func) -> func",
-                                  [](Matcher& matcher, Args args) { return Combination(matcher, args).Compose(); });
+const ExternRegistration kCompose("compose", "(func, func) -> func", [](Matcher& matcher, Args args) {
+  return Combination(matcher, args).Compose(false);
+});
+
+const ExternRegistration kWithVerdict("with_verdict", "(func, func) -> func", [](Matcher& matcher, Args args) {
+  return Combination(matcher, args).WithVerdict();
+});
+
+const ExternRegistration kPick("pick", "(list(dtype), list(int)) -> func", [](Matcher& matcher, Args args) {
+  Module& module = matcher.module();
+  const std::span<const Value> types = args[0].items();
+  std::unique_ptr<Function> made = NewStageFunction(module, "pick", ToString(args[0]) + ToString(args[1]));
+  for (const Value type : types) module.AddArgument(*made, "component", type.dtype());
+  for (const Value item : args[1].items()) {
+    const int64_t index = item.integer();
+    if (index < 0 || index >= std::ssize(types)) return Value();
+    module.AddResult(*made, "picked", types[index].dtype(), {made->arguments[index], 0});
+  }
+  return matcher.AddFunction(std::move(made));
+});
 
 const ExternRegistration kConjoin("conjoin", "(func, func, int) -> func", [](Matcher& matcher, Args args) {
   return Combination(matcher, args).Conjoin(args[2].integer());

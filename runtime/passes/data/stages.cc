@@ -48,6 +48,9 @@ constexpr std::array<StageFacts, op::kCatalogueSize> kFacts = [] {
   add(kInspects | kSelects, {kGlobalShuffleDataset, kAssertPrevDataset});
   add(kInspects, {kGetElementAtIndex, kIndexFlatMapDataset, kDatasetFingerprint});
   add(kIterates, {kMakeIterator, kMultiDeviceIteratorInit, kDatasetToGraph, kDatasetToGraphV2});
+  add(kConsumes, {
+      kReduceDataset, kDatasetToSingleElement, kDatasetToTFRecord, kExperimentalDatasetToTFRecord, kSaveDataset,
+      kSaveDatasetV2, kInitializeTableFromDataset});
   // clang-format on
   return facts;
 }();

@@ -25,6 +25,7 @@ enum : StageFacts {
   kInspects = 1U << 8,       // Depends on which ops the stages before it are.
   kShuffles = 1U << 9,       // Draws from `seed` and `seed2`.
   kIterates = 1U << 10,      // Is not a stage: it hands input 0 to an iterator, or to the outside.
+  kConsumes = 1U << 11,      // Is not a stage: it goes through a dataset itself, each time that it runs.
 };
 }  // namespace stage
 

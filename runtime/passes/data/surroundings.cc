@@ -48,14 +48,23 @@ bool Surroundings::MayReadAhead(Place stage) { return !Holds(kKeepsState, stage)
 
 bool Surroundings::IsRepeatable(const Function& function) { return HasOnlyHarmlessEffects(function, false); }
 
+const std::vector<Place>& Surroundings::Candidates() {
+  if (candidates_) return *candidates_;
+  candidates_.emplace();
+  for (Graph* graph : module_.AllGraphs()) {
+    for (NodeId node = 0; node < graph->id_limit(); ++node) {
+      if (StageIs(graph->op(node), ~StageFacts{0}) || graph->kind(node).Is(fact::kCallsFunction))
+        candidates_->push_back({graph, node});
+    }
+  }
+  return *candidates_;
+}
+
 bool Surroundings::Holds(Trait trait, Place place) {
   if (!holders_[trait]) {
     std::vector<Place> starts;
-    for (Graph* graph : module_.AllGraphs()) {
-      for (NodeId node = 0; node < graph->id_limit(); ++node) {
-        if (Starts(trait, {graph, node}) && graph->alive(node)) starts.push_back({graph, node});
-      }
-    }
+    std::ranges::copy_if(Candidates(), std::back_inserter(starts),
+                         [&](Place other) { return other.graph->alive(other.node) && Starts(trait, other); });
     holders_[trait] = Spread(std::move(starts), trait < kFirstBackward);
   }
   return holders_[trait]->contains(place);
@@ -79,6 +88,8 @@ bool Surroundings::Starts(Trait trait, Place place) {
       return StageIs(op, stage::kInspects);
     case kIgnoresErrors:
       return StageIs(op, stage::kIgnoresErrors);
+    case kConsumes:
+      return StageIs(op, stage::kConsumes);
     default:
       return StageIs(op, stage::kStopsEarly) || RunsStatefulFunction(place.kind());
   }

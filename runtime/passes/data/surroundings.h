@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -22,6 +23,8 @@ class Surroundings {
   bool IsInspected(Place stage);
   // The pipeline goes on after this stage fails, so it matters how many elements an error takes with it.
   bool ErrorsAreIgnored(Place stage) { return Holds(kIgnoresErrors, stage); }
+  // An op such as a reduce goes through it, and not an iterator.
+  bool IsConsumedInGraph(Place stage) { return Holds(kConsumes, stage); }
   // Asked again after it has reported its end, it may yield more.
   bool MayResume(Place dataset) { return Holds(kResumes, dataset); }
   // Each iterator takes the next seeds of a fixed sequence, so making one more changes what later ones yield.
@@ -41,10 +44,13 @@ class Surroundings {
     kFirstBackward,
     kInspects = kFirstBackward,
     kIgnoresErrors,
+    kConsumes,
     kShowsState,
     kNumTraits,
   };
 
+  // The nodes that may start a trait.
+  const std::vector<Place>& Candidates();
   bool Holds(Trait trait, Place place);
   bool Starts(Trait trait, Place place);
   absl::flat_hash_set<Place> Spread(std::vector<Place> starts, bool forward);
@@ -55,6 +61,7 @@ class Surroundings {
   PassContext& context_;
   Module& module_;
   std::optional<CallSites> sites_;
+  std::optional<std::vector<Place>> candidates_;
   std::optional<bool> restores_iterators_;
   std::array<std::optional<absl::flat_hash_set<Place>>, kNumTraits> holders_;
   absl::flat_hash_map<std::pair<const Function*, bool>, bool> harmless_;

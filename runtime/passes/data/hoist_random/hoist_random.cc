@@ -78,7 +78,8 @@ class Hoister {
 
     const std::string why_not_counted = survey.seeded ? WhyIndexMiscounts(map, *function) : "";
     if (survey.seeded && why_not_counted.empty()) survey = copies_.Examine(*function, seeded = Seeded::kKeepValues);
-    const bool can_reseed = survey.seeded && CanBeSeeded(*map.graph, 0);
+    // An op that consumes a dataset may keep its random ops' state from one run to the next, which no new dataset can.
+    const bool can_reseed = survey.seeded && !surroundings_.IsConsumedInGraph(map) && CanBeSeeded(*map.graph, 0);
     if (reseed_ && can_reseed) survey = copies_.Examine(*function, seeded = Seeded::kReseed);
 
     if (const auto& left = survey.seeded) {

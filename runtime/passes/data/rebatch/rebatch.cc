@@ -68,7 +68,8 @@ class Rebatcher {
         const std::string why = fmt::format("{} is in the way: {}", Describe(module_, obstacle->place), obstacle->why);
         if (!use_fallback_) return Fail(fmt::format("cannot divide the batch size in place, as {}", why));
         if (context_.effects().InLoop(*place.graph, place.node)) return Fail(why);
-        undivided_.Add(place, fmt::format("its batches are split at the end, as {}", why));
+        undivided_.Add(place, absl::StrCat("its batches are split at the end, as ",
+                                           obstacle->place == place ? obstacle->why : why));
       }
       if (!context_.Admit(obstacle ? context_.Rule(kSplitRule) : undivided_.rule(), *place.graph, place.node)) {
         return context_.stopped() ? absl::OkStatus() : Fail("its rules cannot be disabled");
@@ -90,9 +91,22 @@ class Rebatcher {
     return absl::FailedPreconditionError(absl::StrCat(kPass, ": ", why));
   }
 
+  std::string WhyNoEnds() {
+    for (Graph* graph : module_.AllGraphs()) {
+      for (NodeId node = 0; node < graph->id_limit(); ++node) {
+        if (!graph->alive(node) || !StageIs(graph->op(node), stage::kConsumes)) continue;
+        return fmt::format(
+            "{} computes its result from whole batches, which shares would change; return the dataset, or read it "
+            "through an iterator, as `for batch in iter(dataset)` does",
+            Describe(module_, {graph, node}));
+      }
+    }
+    return "the graph has no dataset that it returns, keeps or makes an iterator of";
+  }
+
   absl::Status ChooseEnds() {
     const std::vector<End> found = FindEnds(module_, sites_, analysis_);
-    if (found.empty()) return Fail("the graph has no dataset that it returns, keeps or iterates over");
+    if (found.empty()) return Fail(WhyNoEnds());
     // A graph that TensorFlow 1 built holds every dataset that its script made, used or not.
     const bool any_exits = std::ranges::any_of(found, [](const End& end) { return !end.exits.empty(); });
     for (const End& end : found) {
