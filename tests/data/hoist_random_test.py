@@ -192,6 +192,17 @@ def test_reseeded_inner_pipelines_are_repeatable_and_independent():
     assert_independent(drawn.reshape(8, 200).T)
 
 
+def test_maps_that_share_seeds_are_reseeded_together():
+    images = Dataset.range(4).map(lambda _: uniform(1))
+    masks = Dataset.range(4).map(lambda x: tf.random.uniform([x * 0 + 1], dtype=tf.float64, seed=1)[0])
+    others = Dataset.range(4).map(lambda _: uniform(2))
+    drawn = stacked(
+        hoist(Dataset.zip(images, masks, others).map(lambda *x: tf.stack(x)), "hoist_random:reseed=true")[1]
+    )
+    np.testing.assert_array_equal(drawn[:, 0], drawn[:, 1])
+    np.testing.assert_array_equal(drawn[:, 2], stacked(others))
+
+
 def test_an_op_whose_state_outlives_its_pipeline_is_not_reseeded():
     with tf.Graph().as_default() as graph:
         tf.identity(Dataset.range(2).map(lambda _: uniform(1)).batch(2).get_single_element(), name="drawn")

@@ -28,6 +28,10 @@ def of_unknown_length(count):
     return Dataset.range(count).filter(lambda x: x >= 0)
 
 
+def noisy(count):
+    return Dataset.range(count).map(lambda _: tf.random.uniform([], seed=1))
+
+
 def growing():
     return Dataset.range(1, 7).map(tf.range)
 
@@ -66,7 +70,7 @@ IN_PLACE = {
     "fixed padding": lambda: growing().padded_batch(4, [8]),
     "fixed padding, dropping": lambda: growing().padded_batch(4, [8], drop_remainder=True),
     "zip of equal lengths": lambda: Dataset.zip(batches(), batches().map(lambda x: -x)),
-    "zip of full batches": lambda: Dataset.zip(batches(10, drop=True), Dataset.range(3).repeat().batch(4)),
+    "zip of full batches": lambda: Dataset.zip(batches(10, drop=True), batches(8)),
     "structured": lambda: Dataset.range(10).map(structured).batch(4).map(lambda d: {**d, "ragged": d["ragged"] * 2}),
     "failing": lambda: Dataset.range(10).map(fails_at(6)).batch(4),
 }
@@ -88,6 +92,8 @@ AT_THE_END = {
     "ignore_errors": ("IgnoreErrorsDataset", lambda: Dataset.range(10).map(fails_at(3)).batch(4).ignore_errors()),
     "padding": ("PaddedBatchDatasetV2", lambda: growing().padded_batch(4)),
     "zip": ("ZipDataset", lambda: Dataset.zip(of_unknown_length(10).batch(4), batches())),
+    "zip that reads past an end": ("ZipDataset", lambda: Dataset.zip(noisy(12).batch(4), batches(4)).repeat(3)),
+    "zip of shared state": ("ZipDataset", lambda: (lambda d: Dataset.zip(d, d))(noisy(8).batch(4))),
     "interleave": ("InterleaveDataset", lambda: Dataset.range(5, 9).interleave(lambda n: Dataset.range(n).batch(4), 2)),
     "a size that is not constant": ("BatchDatasetV2", lambda: Dataset.range(4, 5).flat_map(lambda n: batches(10, n))),
     "buckets": ("GroupByWindowDataset", lambda: growing().bucket_by_sequence_length(tf.size, [3], [4, 4])),

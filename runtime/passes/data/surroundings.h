@@ -29,6 +29,8 @@ class Surroundings {
   bool MayResume(Place dataset) { return Holds(kResumes, dataset); }
   // Each iterator takes the next seeds of a fixed sequence, so making one more changes what later ones yield.
   bool CountsIterators(Place dataset) { return Holds(kCountsIterators, dataset); }
+  // It, or a stage before it, has state that outlasts an element.
+  bool KeepsState(Place dataset) { return Holds(kKeepsState, dataset); }
   // No value depends on how far ahead of its consumer this stage reads its input.
   bool MayReadAhead(Place stage);
   // Its calls may be reordered, and more may be made than are needed. They may check assertions and read files.

@@ -53,6 +53,7 @@ class Hoister {
         skipped_(context, kPass, kRule) {}
 
   void Run() {
+    if (reseed_) ChooseReseeded();
     // In this order, a function's own maps are done before it is copied.
     for (Graph* graph : sites_.CalleesFirst()) {
       for (NodeId node = 0; node < graph->id_limit(); ++node) {
@@ -65,6 +66,69 @@ class Hoister {
   }
 
  private:
+  using SeedPair = std::pair<int64_t, int64_t>;
+
+  // Ops with equal seeds draw equal numbers, as for an image and its mask. So maps that share seeds are reseeded all
+  // together, if one needs it and all allow it.
+  void ChooseReseeded() {
+    absl::flat_hash_map<Place, std::vector<SeedPair>> seeds_of;
+    absl::flat_hash_map<SeedPair, std::vector<Place>> maps_with;
+    for (Graph* graph : module_.AllGraphs()) {
+      for (NodeId node = 0; node < graph->id_limit(); ++node) {
+        const Place map = {graph, node};
+        if (!graph->alive(node) || !StageIs(graph->op(node), stage::kMap) || !graph->well_formed(node)) continue;
+        const Function* function = FunctionOf(map);
+        if (function == nullptr) continue;
+        for (const SeedPair& seeds : seeds_of[map] = SeedsIn(*function)) maps_with[seeds].push_back(map);
+      }
+    }
+    while (!maps_with.empty()) {
+      absl::flat_hash_set<Place> group;
+      for (std::vector<SeedPair> pending = {maps_with.begin()->first}; !pending.empty();) {
+        const auto maps = maps_with.extract(pending.back());
+        pending.pop_back();
+        if (maps.empty()) continue;
+        for (const Place map : maps.mapped()) {
+          if (group.insert(map).second) std::ranges::copy(seeds_of[map], std::back_inserter(pending));
+        }
+      }
+      if (std::ranges::all_of(group, [this](Place map) { return CanReseed(map); }) &&
+          !std::ranges::all_of(group, [this](Place map) { return KeepsValues(map); }))
+        reseeded_.insert(group.begin(), group.end());
+    }
+  }
+
+  std::vector<SeedPair> SeedsIn(const Function& function) {
+    std::vector<SeedPair> seeds;
+    std::vector<const Function*> functions = {&function};
+    absl::flat_hash_set<const Function*> seen = {&function, nullptr};
+    while (!functions.empty()) {
+      const Graph& body = functions.back()->body;
+      functions.pop_back();
+      for (NodeId node = 0; node < body.id_limit(); ++node) {
+        const Kind& kind = body.kind(node);
+        if (!body.alive(node) || !context_.effects().Of(kind)) continue;
+        if (IsSeeded(kind)) seeds.emplace_back(kind.attr("seed").integer(), kind.attr("seed2").integer());
+        for (const std::string_view name : FunctionsNamedBy(kind)) {
+          if (const Function* callee = module_.FindFunction(name); seen.insert(callee).second)
+            functions.push_back(callee);
+        }
+      }
+    }
+    return seeds;
+  }
+
+  bool KeepsValues(Place map) {
+    Function& function = *FunctionOf(map);
+    return WhyIndexMiscounts(map, function).empty() && !copies_.Examine(function, Seeded::kKeepValues).seeded;
+  }
+
+  // An op that consumes a dataset may keep its random ops' state from one run to the next, which no new dataset can.
+  bool CanReseed(Place map) {
+    return !map.graph->Has(map.node, flag::kFed) && !context_.effects().InLoop(*map.graph, map.node) &&
+           !surroundings_.IsInspected(map) && !surroundings_.IsConsumedInGraph(map) && CanBeSeeded(*map.graph, 0);
+  }
+
   void Consider(Place map) {
     Function* function = FunctionOf(map);
     if (function == nullptr || !context_.effects().OfFunction(function->name)) return;
@@ -78,14 +142,12 @@ class Hoister {
 
     const std::string why_not_counted = survey.seeded ? WhyIndexMiscounts(map, *function) : "";
     if (survey.seeded && why_not_counted.empty()) survey = copies_.Examine(*function, seeded = Seeded::kKeepValues);
-    // An op that consumes a dataset may keep its random ops' state from one run to the next, which no new dataset can.
-    const bool can_reseed = survey.seeded && !surroundings_.IsConsumedInGraph(map) && CanBeSeeded(*map.graph, 0);
-    if (reseed_ && can_reseed) survey = copies_.Examine(*function, seeded = Seeded::kReseed);
+    if (reseeded_.contains(map)) survey = copies_.Examine(*function, seeded = Seeded::kReseed);
 
     if (const auto& left = survey.seeded) {
       skipped_.Add(map, fmt::format("the seeded op {} stays, as {}{}", Describe(module_, left->place),
                                     left->why.empty() ? why_not_counted : left->why,
-                                    can_reseed ? "; reseed=true would allow other values" : ""));
+                                    !reseed_ && CanReseed(map) ? "; reseed=true would allow other values" : ""));
     }
     if (const auto& left = survey.hopeless) {
       skipped_.Add(map, fmt::format("{} stays, as {}", Describe(module_, left->place), left->why));
@@ -261,6 +323,7 @@ class Hoister {
   absl::flat_hash_map<const Graph*, bool> can_be_seeded_;
   // The seeded RandomDatasets that were added to each function of a stage.
   absl::flat_hash_map<const Graph*, std::vector<NodeId>> fixed_sources_;
+  absl::flat_hash_set<Place> reseeded_;
   std::vector<Function*> replaced_;
 };
 

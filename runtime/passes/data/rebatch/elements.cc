@@ -162,7 +162,7 @@ Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& s
   } else if (StageIs(op, stage::kMap)) {
     elements.parts = sources;
     elements.obstacle = input.obstacle;
-    elements.rhythm = input.rhythm;
+    elements.num_examples = input.num_examples;
     std::vector<Value> shapes;
     for (const Component& component : input.components) shapes.push_back(component.shape);
     if (!input.obstacle) {
@@ -186,11 +186,9 @@ Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& s
 void ElementAnalysis::Chain(Place place, const std::vector<Dataset>& parts, Elements& elements) {
   const Elements& first = known_[parts[0]];
   std::vector<Component> joined = first.components;
-  bool all_full = true;
   for (const Dataset part : parts) {
     const Elements& other = known_[part];
     if (other.obstacle) Block(elements, other.obstacle->place, other.obstacle->why);
-    all_full &= other.rhythm == Elements::kAllFull;
     elements.may_turn_empty |= other.may_turn_empty;
     if (other.components.size() != joined.size()) joined.clear();
     for (size_t i = 0; i < joined.size(); ++i) Join(joined[i], other.components[i]);
@@ -198,23 +196,24 @@ void ElementAnalysis::Chain(Place place, const std::vector<Dataset>& parts, Elem
   if (!IsStage(place.kind())) elements.components = joined;
   Inherit(elements.components, joined);
   elements.parts = parts;
-  if (StageIs(place.kind().op, stage::kTransparent)) elements.rhythm = first.rhythm;
-  if (all_full) elements.rhythm = Elements::kAllFull;
+  if (StageIs(place.kind().op, stage::kTransparent)) elements.num_examples = first.num_examples;
 }
 
 void ElementAnalysis::Zip(Place stage, const std::vector<Dataset>& parts, Elements& elements) {
   std::vector<Component> all;
   elements.parts = parts;
-  elements.rhythm = known_[parts[0]].rhythm;
+  elements.num_examples = known_[parts[0]].num_examples;
   for (const Dataset part : parts) {
     const Elements& other = known_[part];
     if (other.obstacle) Block(elements, other.obstacle->place, other.obstacle->why);
-    if (other.rhythm != elements.rhythm) elements.rhythm.reset();
+    if (other.num_examples != elements.num_examples) elements.num_examples.reset();
     elements.may_turn_empty |= other.may_turn_empty;
     all.insert(all.end(), other.components.begin(), other.components.end());
   }
   Inherit(elements.components, all);
-  if (!elements.rhythm || !CommonBatchSize(all)) Block(elements, stage, "its inputs' batches may differ in length");
+  // A zip reads a batch past the end of its shortest input, and its inputs take turns at any state that they share.
+  if (!elements.num_examples || !CommonBatchSize(all)) Block(elements, stage, "its inputs may differ in length");
+  if (surroundings_.KeepsState(stage)) Block(elements, stage, "an input has state");
 }
 
 void ElementAnalysis::Map(Place stage, const Elements& input, Elements& elements) {
@@ -252,10 +251,10 @@ void ElementAnalysis::Batch(Place stage, const Elements& input, Elements& elemen
     Block(elements, stage, "its batch size is not a positive constant");
   } else if (*size % num_workers_ != 0) {
     Block(elements, stage, fmt::format("{} does not divide its batch size, {}", num_workers_, *size));
-  } else if (ConstantInput(stage, "drop_remainder") == 1 || HasNoRemainder(input, *size)) {
-    elements.rhythm = Elements::kAllFull;
-  } else if (ConstantInput(stage, "drop_remainder") == 0) {
-    elements.rhythm = input.count;
+  } else if (HasNoRemainder(input, *size) || ConstantInput(stage, "drop_remainder") == 0) {
+    elements.num_examples = input.count;
+  } else if (input.count && ConstantInput(stage, "drop_remainder") == 1) {
+    elements.num_examples = *input.count / *size * *size;
   }
   const bool pads = InputIndex(stage.kind(), "padded_shapes") >= 0;
   for (size_t i = 0; i < elements.components.size(); ++i) {

@@ -51,7 +51,6 @@ struct Obstacle {
 struct Elements {
   // Or empty: a repeat of nothing ends at once.
   static constexpr int64_t kEndless = INT64_MAX;
-  static constexpr int64_t kAllFull = 0;
 
   std::vector<Component> components;  // Empty if not known.
   std::optional<int64_t> count;
@@ -61,8 +60,8 @@ struct Elements {
   std::optional<Obstacle> obstacle;
   // The datasets whose batches it passes on. A batch stage has none.
   std::vector<Dataset> parts;
-  // Two datasets with the same value and batch size have batches of equal lengths: kAllFull, or the number of examples.
-  std::optional<int64_t> rhythm;
+  // In all its batches, of which only the last may be short.
+  std::optional<int64_t> num_examples;
 };
 
 class ElementAnalysis {
