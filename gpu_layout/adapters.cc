@@ -31,7 +31,7 @@ bool MakeReshapeOperand(Axes& dims) {
 }  // namespace
 
 const Kind& WithPlacementOf(KindTable& kinds, const Kind& kind, const Kind& original) {
-  if (!original.has_internal_attrs) return kind;
+  if (!original.has_internal_attrs) return kind;  // NOLINT(bugprone-return-const-ref-from-parameter): it is interned.
   std::vector<NamedValue> kept;
   for (const NamedValue& attr : original.ListAttrs()) {
     if (!attr.name.starts_with('_')) continue;

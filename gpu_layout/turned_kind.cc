@@ -69,6 +69,7 @@ class AttrChanges {
 const Kind& TurnedKind(KindTable& kinds, const Kind& kind, std::span<const Role* const> roles, Layout to) {
   const Role& role = *roles.front();
   const bool has_own_attrs = role.op->form != Form::kGeneric || kind.op == op::kEnsureShape;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it is interned.
   if (!has_own_attrs && kind.extras.empty()) return kind;
   AttrChanges changes(kind, to);
   if (role.op->has_format()) {

@@ -1,12 +1,15 @@
 """Conversion to NCHW and back: transposes, bytes moved, results and time, beside Grappler's layout pass."""
 
+import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
 from bench.harness import applications, graft, grappler, session
+from bench.harness.keras_graphs import INPUT
 from bench.harness.model import Model
 from bench.harness.setup import Setup
 from bench.harness.table import Cell, Judged, Table, at_most, holds
@@ -14,8 +17,6 @@ from bench.layout.transposes import bytes_moved
 
 NCHW, NHWC = "--passes=layout:target=nchw", "--passes=layout:target=nhwc"
 TIMED = "densenet201_train"
-# Training at batch 2 magnifies rounding: the gradients pass through a hundred batch norms, and Relus switch.
-TOLERANCES = {"frozen": 1e-3, "train": 5e-2}
 
 
 def read(path: Path) -> tf.compat.v1.GraphDef:
@@ -43,10 +44,24 @@ def grappler_cells(model: Model, output: Path) -> dict[str, Cell]:
     }
 
 
+def nudged(model: Model, stem: Path) -> Model:
+    """The model with each pixel of its input moved to a neighbouring float, which shows how it magnifies rounding."""
+    copy = Model(stem)
+    shutil.copy(model.fetch_list, copy.fetch_list)
+    with np.load(model.values) as stored:
+        values = dict(stored)
+    image = values[INPUT]
+    values[INPUT] = np.nextafter(
+        image, np.random.default_rng(0).choice([-np.inf, np.inf], image.shape).astype(image.dtype)
+    )
+    np.savez(copy.values, allow_pickle=False, **values)
+    return copy
+
+
 def run(setup: Setup) -> Iterator[Table]:
     conversion, results = Table("Conversion to NCHW"), Table("Results, time, and the way back")
     there, back, other = (setup.scratch / f"{name}.pb" for name in ("there", "back", "other"))
-    for kind, tolerance in TOLERANCES.items():
+    for kind in ("frozen", "train"):
         for model in applications.graphs(setup.applications, kind):
             fetch = f"--fetch={','.join(model.fetch)}"
             # The two passes take so little time that one interruption would spoil their ratio.
@@ -69,11 +84,15 @@ def run(setup: Setup) -> Iterator[Table]:
             )
             expected = session.results(model, model.graph)
             error = session.relative_error(expected, session.results(model, there))
+            noise = session.relative_error(
+                expected, session.results(nudged(model, setup.scratch / "nudged"), model.graph)
+            )
             ratio = milliseconds / cse_ms
             results.add(
                 {
                     "graph": model.name,
-                    "error in NCHW (≤ 0.001; train ≤ 0.05)": Judged(f"{error:.1e}", error <= tolerance),
+                    "error of a nudged input": f"{noise:.1e}",
+                    "error in NCHW (≤ 5x that, or 1e-4)": Judged(f"{error:.1e}", error <= max(5 * noise, 1e-4)),
                     "time against cse (DenseNet train: ≤ 10x)": (
                         at_most(ratio, 10, "x") if model.name == TIMED else f"{ratio:.1f}x"
                     ),
