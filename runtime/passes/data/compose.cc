@@ -4,7 +4,9 @@
 #include <memory>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "runtime/analysis/effects.h"
 #include "runtime/engine/externs.h"
 #include "runtime/engine/pass_context.h"
@@ -17,19 +19,21 @@ namespace {
 
 // Each composition copies its parts, so without a limit a chain of stages would take quadratic time.
 constexpr int64_t kMaxParts = 32;
-constexpr std::string_view kPartsAttr = "_graft_parts";
+// The count is in the name, as in "joins_3_composed_...": TensorFlow loads no SavedModel with a function attr of ours.
+constexpr std::string_view kPartsPrefix = "joins_";
 
 int64_t NumParts(const Function& function) {
-  const auto attr = std::ranges::find(function.attrs, kPartsAttr, &NamedValue::name);
-  const bool is_composed = attr != function.attrs.end() && attr->value.is(Value::Type::kInt);
-  return is_composed ? std::clamp<int64_t>(attr->value.integer(), 1, kMaxParts) : 1;
+  std::string_view name = function.name;
+  int64_t parts = 0;
+  const bool is_composed =
+      absl::ConsumePrefix(&name, kPartsPrefix) && absl::SimpleAtoi(name.substr(0, name.find('_')), &parts);
+  return is_composed ? std::clamp<int64_t>(parts, 1, kMaxParts) : 1;
 }
 
 // Any other attr, such as _XlaMustCompile, says how the body is run.
 bool OnlyDescribes(const NamedValue& attr) {
-  constexpr std::array<std::string_view, 6> kNames = {"_construction_context", "_disable_call_shape_inference",
-                                                      "_input_shapes",         "_original_func_name",
-                                                      "_tf_data_function",     kPartsAttr};
+  constexpr std::array<std::string_view, 5> kNames = {"_construction_context", "_disable_call_shape_inference",
+                                                      "_input_shapes", "_original_func_name", "_tf_data_function"};
   return std::ranges::find(kNames, attr.name) != kNames.end();
 }
 
@@ -150,9 +154,9 @@ class Combination {
   bool Start(std::string_view stem) {
     const int64_t parts = NumParts(*first_) + NumParts(*second_);
     if (parts > kMaxParts) return Decline("one function is made of at most 32");
-    made_ = NewStageFunction(module_, stem, absl::StrCat(first_->name, " ", second_->name));
+    made_ = NewStageFunction(module_, absl::StrCat(kPartsPrefix, parts, "_", stem),
+                             absl::StrCat(first_->name, " ", second_->name));
     made_->is_stateful = first_->is_stateful || second_->is_stateful;
-    SetFunctionAttr(*made_, {kPartsAttr, Value::Int(parts)});
     return true;
   }
 

@@ -115,11 +115,6 @@ std::unique_ptr<Function> NewStageFunction(Module& module, std::string_view stem
   return function;
 }
 
-void SetFunctionAttr(Function& function, NamedValue attr) {
-  std::erase_if(function.attrs, [&](const NamedValue& other) { return other.name == attr.name; });
-  function.attrs.insert(std::ranges::lower_bound(function.attrs, attr.name, {}, &NamedValue::name), attr);
-}
-
 std::vector<Tensor> CopyArguments(Module& module, Function& function, const Function& model,
                                   std::span<const NodeId> arguments) {
   std::vector<Tensor> copies;

@@ -54,8 +54,6 @@ class Emitter {
 // other such function, as TensorFlow confuses functions of one name even when they come from different files.
 std::unique_ptr<Function> NewStageFunction(Module& module, std::string_view stem, std::string_view identity);
 
-void SetFunctionAttr(Function& function, NamedValue attr);
-
 // Adds to `function` an argument like each of these arguments of `model`.
 std::vector<Tensor> CopyArguments(Module& module, Function& function, const Function& model,
                                   std::span<const NodeId> arguments);
