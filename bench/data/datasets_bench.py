@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from bench.harness import graft
 from bench.harness.setup import Setup
-from bench.harness.table import Table, at_least
+from bench.harness.table import Cell, Table, at_least
 
 Dataset = tf.data.Dataset
 AUTOTUNE = tf.data.AUTOTUNE
@@ -95,7 +95,12 @@ def defaults(setup: Setup) -> Table:
         dataset = make()
         optimized, rewrites = through_graft(setup, dataset, "default")
         stock, ours = best_ms(setup, [through_graft(setup, dataset, "none")[0], optimized])
-        row = {"pipeline": name, "rewrites": rewrites, "TensorFlow, ms": stock, "after Graft, ms": ours}
+        row: dict[str, Cell] = {
+            "pipeline": name,
+            "rewrites": rewrites,
+            "TensorFlow, ms": stock,
+            "after Graft, ms": ours,
+        }
         table.add({**row, f"faster (≥ {NOISE}x)": at_least(stock / ours, NOISE, "x")})
     return table
 

@@ -198,7 +198,8 @@ class Prover {
   // Its results, or nothing.
   std::optional<std::vector<Operand>> Run(const Function& function, Operands arguments, int depth) {
     const Graph& body = function.body;
-    if ((visits_ += body.id_limit()) > kMaxVisits || depth > kMaxCallDepth) return Fail("its function is too large");
+    visits_ += body.id_limit();
+    if (visits_ > kMaxVisits || depth > kMaxCallDepth) return Fail("its function is too large");
     std::vector<std::vector<Operand>> outputs(body.id_limit());
     for (size_t i = 0; i < arguments.size(); ++i) outputs[function.arguments[i]] = {arguments[i]};
     for (const NodeId node : NodesThatRun(body)) {
