@@ -36,7 +36,12 @@ absl::Status CheckReportPath(const Arguments& arguments) {
   const fs::path report = resolve(name);
   for (const std::string_view other : {"IN", "--output", "--rules", "--ops"}) {
     for (const std::string& path : arguments.All(other)) {
-      if (report == resolve(path)) return UsageError(fmt::format("--report would overwrite {}", path));
+      const fs::path used = resolve(path);
+      if (report == used) return UsageError(fmt::format("--report would overwrite {}", path));
+      const fs::path within = report.lexically_relative(used);
+      if (!within.empty() && *within.begin() != "..") {
+        return UsageError(fmt::format("--report must be outside the model's folder {}", path));
+      }
     }
   }
   if (fs::is_directory(report, ignored)) return absl::InvalidArgumentError(name + ": is a folder");

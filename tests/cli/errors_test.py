@@ -125,3 +125,13 @@ def test_a_name_cannot_control_the_terminal(folder):
 )
 def test_an_incomplete_command(folder, arguments, expected):
     assert expected in graft(*arguments, status=2).stderr
+
+
+def test_a_report_inside_a_saved_model(tmp_path):
+    model = tmp_path / "model" / "saved_model.pbtxt"
+    model.parent.mkdir()
+    text = 'meta_graphs { graph_def { node { name: "a" op: "NoOp" } } }'
+    model.write_text(text)
+    result = graft("optimize", "model/", "-o", "out", "--report", model, status=2, cwd=tmp_path)
+    assert "--report must be outside the model's folder model/" in result.stderr
+    assert model.read_text() == text
