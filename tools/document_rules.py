@@ -12,9 +12,10 @@ Each [pass](passes.md) below is one file in `rules/`, where every rule stands be
 float rounding and runs only under `--approximate`. `--disable NAME` turns a rule off, and `--rules` with an edited copy
 of a file replaces its pass. `python3 tools/document_rules.py` writes this page.
 
-The other rules change no bit of what TensorFlow computes with its own optimizers off. Its oneDNN rewrites are among
-those (`TF_ENABLE_ONEDNN_OPTS=0` turns them off): they choose a convolution's kernel by its neighbours, such as whether
-the filter is a `Const` or an `Identity` of one, so with them on, any cleanup can move the last bits.
+The other rules change no bit of what TensorFlow computes with its own optimizers off. Its oneDNN builds pick another
+kernel, which rounds differently, for a convolution whose filter is a `Const`. So without `--approximate`, a filter that
+is not one keeps an op in front of it. oneDNN also merges a convolution with an adjacent `Pad` or `BiasAdd`, so removing
+an op between the two can move the last bits there; `TF_ENABLE_ONEDNN_OPTS=0` turns that off.
 """
 
 EXAMPLES_HEAD = """

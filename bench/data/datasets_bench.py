@@ -46,11 +46,11 @@ def jpeg_pipeline() -> Any:
     def augment(file: Any) -> Any:
         return tf.image.resize(tf.image.random_crop(tf.io.decode_jpeg(file, channels=3), [400, 400, 3]), [224, 224])
 
-    return Dataset.from_tensor_slices(files).repeat(32).map(augment).batch(16)
+    return Dataset.from_tensor_slices(files).repeat(192).map(augment).batch(16)
 
 
 def hoisting(setup: Setup) -> Table:
-    table = Table("JPEG decode, random crop and resize of 512 images")
+    table = Table("JPEG decode, random crop and resize of 3,072 images")
     dataset = jpeg_pipeline()
     sides = [through_graft(setup, dataset, passes)[0] for passes in ("none", "hoist_random,parallelize_maps")]
     stock, ours = best_ms(setup, sides)

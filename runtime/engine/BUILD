@@ -62,6 +62,7 @@ cc_library(
     deps = [
         ":anchors",
         ":dropped_inputs",
+        ":filters",
         "//runtime/analysis/evaluate",
         "@conda//:fmt",
     ],
@@ -100,4 +101,11 @@ cc_library(
     srcs = ["interpreter.cc"],
     hdrs = ["interpreter.h"],
     deps = [":rules"],
+)
+
+cc_library(
+    name = "filters",
+    srcs = ["filters.cc"],
+    hdrs = ["filters.h"],
+    deps = ["//runtime/graph"],
 )

@@ -23,8 +23,12 @@ bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
 }  // namespace
 
 struct Matcher::Parts {
-  Parts(Module& module, Reason& reason)
-      : draft(module, reason), builder(draft), planner(draft, builder), committer(draft), reachability(module) {}
+  Parts(Module& module, Reason& reason, bool approximate_run)
+      : draft(module, reason),
+        builder(draft),
+        planner(draft, builder, approximate_run),
+        committer(draft),
+        reachability(module) {}
 
   Draft draft;
   NodeBuilder builder;
@@ -39,7 +43,7 @@ Matcher::Matcher(PassContext& context, std::span<const std::string_view> ops, st
     : context_(context),
       module_(context.module()),
       reason_(context.explaining()),
-      parts_(std::make_unique<Parts>(module_, reason_)),
+      parts_(std::make_unique<Parts>(module_, reason_, context.settings().approximate)),
       arena_(&parts_->draft.arena()),
       externs_(externs) {
   for (const std::string_view name : ops) op_ids_.push_back(module_.ops().Intern(name));

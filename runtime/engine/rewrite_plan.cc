@@ -6,6 +6,7 @@
 #include "fmt/format.h"
 #include "runtime/analysis/constants.h"
 #include "runtime/engine/dropped_inputs.h"
+#include "runtime/engine/filters.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -155,7 +156,15 @@ bool RewritePlanner::OrdersConsumers(NodeId node) {
   return unsafe_ ? effects_->UnderControlFlow(graph(), node) : effects_->OrdersConsumers(graph(), node);
 }
 
+bool RewritePlanner::WouldMakeFilterConstant() {
+  if (approximate_run_ || plan_.results.size() != 1 || graph().op(plan_.root) == op::kConst) return false;
+  const NodeId result = plan_.results[0].node;
+  const Kind* kind = IsDraft(result) ? draft_[result].kind : &graph().kind(result);
+  return (kind == nullptr || kind->op == op::kConst) && FeedsConvolutionFilter(graph(), plan_.root);
+}
+
 bool RewritePlanner::NeedsIdentity() {
+  if (WouldMakeFilterConstant()) return true;
   if (plan_.form != Form::kForward) return false;
   const NodeId root = plan_.root;
   const bool has_waits = graph().num_controls(root) > 0 || !plan_.waits.empty();

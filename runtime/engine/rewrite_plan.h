@@ -40,7 +40,8 @@ struct RewritePlan {
 
 class RewritePlanner {
  public:
-  RewritePlanner(Draft& draft, NodeBuilder& builder) : draft_(draft), builder_(builder), reason_(draft.reason()) {}
+  RewritePlanner(Draft& draft, NodeBuilder& builder, bool approximate_run)
+      : draft_(draft), builder_(builder), reason_(draft.reason()), approximate_run_(approximate_run) {}
 
   // Null, with a reason, if the rewrite must not be made or would change nothing. Valid until the next call.
   RewritePlan* Plan(const Match& match, std::span<const Value> replacement, bool unsafe, Effects& effects);
@@ -72,6 +73,7 @@ class RewritePlanner {
   bool MergeInternalAttrs();
   bool CollectWaits();
   bool OrdersConsumers(NodeId node);
+  bool WouldMakeFilterConstant();
   bool NeedsIdentity();
   bool WrapInIdentity();
   bool ComputeFolds();
@@ -84,6 +86,7 @@ class RewritePlanner {
   Draft& draft_;
   NodeBuilder& builder_;
   Reason& reason_;
+  bool approximate_run_;
   Effects* effects_ = nullptr;
   bool unsafe_ = false;
   bool creates_work_ = false;  // The replacement has a new op that is not a constant.

@@ -10,6 +10,7 @@
 #include "runtime/analysis/effects.h"
 #include "runtime/analysis/evaluate/evaluate.h"
 #include "runtime/analysis/shapes/shapes.h"
+#include "runtime/engine/filters.h"
 #include "runtime/engine/pass_registry.h"
 #include "runtime/graph/order.h"
 #include "runtime/passes/fold_constants/growth.h"
@@ -77,6 +78,7 @@ class Folder {
     const Kind& kind = graph.kind(node);
     if (!IsFoldable(kind) || !graph.well_formed(node)) return false;
     if (kind.num_outputs > 1 && graph.num_data_uses(node) == 0) return false;
+    if (!context_.settings().approximate && FeedsConvolutionFilter(graph, node)) return false;
     // Only a CPU has a kernel for a string constant.
     const std::string_view device = module_.values()[graph.device(node)].text();
     if (kind.output_type(0) == DType::kString && !device.empty() && !absl::StrContainsIgnoreCase(device, "cpu")) {
