@@ -15,9 +15,9 @@ from bench.harness.table import Cell, Judged, Table, show
 
 # Two timings of one graph differ by about this factor.
 NOISE = 1.05
-MOST_LOADS = 2
+MOST_LOADS = 4
 # A fast graph is run more often than asked, since its best time takes more runs to find.
-LEAST_STEADY_SECONDS = 2.0
+LEAST_STEADY_SECONDS = 4.0
 VARIANTS = {"default": [], "`--approximate`": ["--approximate"]}
 
 
