@@ -233,3 +233,14 @@ def test_a_subnormal_weight_is_flushed_only_on_request():
     graph = define(lambda: tf.constant([1e-40, 1.0]) * 1e30)
     assert judge.check_graph(graph, ["y"], passes="fold_constants").count("Mul") == 1
     assert judge.check_graph(graph, ["y"], None, "--approximate", passes="fold_constants").count("Mul") == 0
+
+
+def test_a_known_shape_does_not_run_the_default_of_a_fed_tensor():
+    def build():
+        default = tf.random.uniform([2, 3]) + v1.placeholder(tf.float32, [], "unfed")
+        return raw.Shape(input=v1.placeholder_with_default(default, [2, 3], "x"))
+
+    graph = define(build)
+    optimized = judge.optimize(graph, passes="fold_constants")
+    (shape,) = judge.run(optimized.graph, ["y"], {"x": np.zeros([2, 3], np.float32)})
+    assert shape.tolist() == [2, 3]

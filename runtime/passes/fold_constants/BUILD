@@ -18,6 +18,7 @@ cc_library(
         "//runtime/analysis/op_shapes",
         "//runtime/analysis/shapes",
         "//runtime/engine:anchors",
+        "//runtime/engine:dropped_inputs",
         "//runtime/engine:filters",
         "//runtime/engine:pass",
         "//runtime/graph",

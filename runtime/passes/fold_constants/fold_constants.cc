@@ -10,6 +10,7 @@
 #include "runtime/analysis/effects.h"
 #include "runtime/analysis/evaluate/evaluate.h"
 #include "runtime/analysis/shapes/shapes.h"
+#include "runtime/engine/dropped_inputs.h"
 #include "runtime/engine/filters.h"
 #include "runtime/engine/pass_registry.h"
 #include "runtime/graph/order.h"
@@ -142,6 +143,10 @@ class Folder {
     if (!fills && ((type != DType::kInt32 && type != DType::kInt64) || kind.op == op::kIdentity)) return;
     // A shape holds only if the ops before succeed. Where errors drop elements, those ops must still run.
     if (ignores_errors_ && &graph != &module_.graph()) return;
+    // The constant would wait for such an input, and so run it even when it is fed.
+    for (const Tensor input : graph.inputs(node)) {
+      if (MayBeFedOver(graph, input.node) && context_.effects().OrdersConsumers(graph, input.node)) return;
+    }
 
     std::span<const Constant> results;
     if (fills) {
