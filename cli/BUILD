@@ -123,6 +123,86 @@ cc_library(
     alwayslink = True,
 )
 
+cc_library(
+    name = "explain",
+    srcs = glob(
+        ["explain.cc"],
+        allow_empty = True,
+    ),
+    deps = [
+        ":rule_files",
+        "//authoring/explain",
+        "//optimizer",
+        "//runtime/io:output_file",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "diff",
+    srcs = glob(
+        ["diff.cc"],
+        allow_empty = True,
+    ),
+    deps = [
+        ":rule_files",
+        "//authoring/diff",
+        "//optimizer",
+        "//runtime/io:output_file",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "verify",
+    srcs = glob(
+        ["verify.cc"],
+        allow_empty = True,
+    ),
+    deps = [
+        ":rule_files",
+        "//authoring/verify",
+        "//optimizer",
+        "//runtime/io:output_file",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "fmt",
+    srcs = glob(
+        ["fmt.cc"],
+        allow_empty = True,
+    ),
+    deps = [
+        ":rule_files",
+        "//authoring/format",
+        "//optimizer",
+        "//runtime/io:output_file",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
+cc_library(
+    name = "lsp",
+    srcs = glob(
+        ["lsp.cc"],
+        allow_empty = True,
+    ),
+    deps = [
+        ":rule_files",
+        "//authoring/lsp",
+        "//optimizer",
+        "//runtime/io:output_file",
+        "@conda//:fmt",
+    ],
+    alwayslink = True,
+)
+
 # All of `graft`. A cc_binary that depends on this, and on rules and passes of its own, is a custom `graft`.
 cc_library(
     name = "main",
@@ -131,10 +211,15 @@ cc_library(
     deps = [
         ":check",
         ":command",
+        ":diff",
+        ":explain",
+        ":fmt",
         ":inspect",
+        ":lsp",
         ":optimize",
         ":passes",
         ":test",
+        ":verify",
         "//schema/spelling",
         "@conda//:abseil",
         "@conda//:cli11",
