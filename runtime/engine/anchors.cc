@@ -6,7 +6,7 @@ namespace graft {
 
 NodeId AnchorOf(Module& module, Graph& graph, Tensor tensor) {
   const Kind& producer = graph.kind(tensor.node);
-  if (!producer.Is(fact::kSwitch)) return tensor.node;
+  if (tensor.port == kControlPort || !producer.Is(fact::kSwitch)) return tensor.node;
   // The newest uses come first, so an anchor made a moment ago is found without a long search.
   constexpr int kMaxSearched = 64;
   int searched = 0;

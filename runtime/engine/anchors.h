@@ -6,7 +6,7 @@
 namespace graft {
 
 // A node to take a control edge from, such that the consumer waits for `tensor` and is dead whenever it is. That is
-// the producer, or for an output of a Switch an Identity of it, which is added if there is none.
+// the producer, or for a data output of a Switch an Identity of it, which is added if there is none.
 NodeId AnchorOf(Module& module, Graph& graph, Tensor tensor);
 
 }  // namespace graft

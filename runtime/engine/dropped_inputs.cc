@@ -44,13 +44,23 @@ bool DroppedInputs::FindFrontier(Tensor dropped, std::vector<Tensor>& waits) {
   return true;
 }
 
+// Walks the Identity nodes from `dropped` up to `constant`.
+void DroppedInputs::InheritControls(NodeId dropped, NodeId constant, std::vector<Tensor>& waits) {
+  for (NodeId link = dropped;; link = graph_.input(link, 0).node) {
+    if (graph_.controls(link).size() > kMaxCopiedControls && graph_.num_data_uses(link) > 1) {
+      waits.push_back({link, kControlPort});
+      return;
+    }
+    std::ranges::copy(graph_.controls(link), std::back_inserter(waits));
+    if (link == constant) return;
+  }
+}
+
 bool DroppedInputs::Replace(Tensor dropped, std::vector<Tensor>& waits) {
   if (std::ranges::binary_search(retained_, dropped)) return true;
   if (const NodeId constant = FindConstNode(graph_, dropped); constant != kNoNode) {
-    for (NodeId node = dropped.node;; node = graph_.input(node, 0).node) {
-      std::ranges::copy(graph_.controls(node), std::back_inserter(waits));
-      if (node == constant) return true;
-    }
+    InheritControls(dropped.node, constant, waits);
+    return true;
   }
   if (!Matters(dropped) || FindFrontier(dropped, waits)) return true;
   if (MayBeFedOver(graph_, dropped.node)) return false;

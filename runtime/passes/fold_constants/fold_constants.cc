@@ -10,7 +10,6 @@
 #include "runtime/analysis/effects.h"
 #include "runtime/analysis/evaluate/evaluate.h"
 #include "runtime/analysis/shapes/shapes.h"
-#include "runtime/engine/dropped_inputs.h"
 #include "runtime/engine/filters.h"
 #include "runtime/engine/pass_registry.h"
 #include "runtime/graph/order.h"
@@ -143,10 +142,6 @@ class Folder {
     if (!fills && ((type != DType::kInt32 && type != DType::kInt64) || kind.op == op::kIdentity)) return;
     // A shape holds only if the ops before succeed. Where errors drop elements, those ops must still run.
     if (ignores_errors_ && &graph != &module_.graph()) return;
-    // The constant would wait for such an input, and so run it even when it is fed.
-    for (const Tensor input : graph.inputs(node)) {
-      if (MayBeFedOver(graph, input.node) && context_.effects().OrdersConsumers(graph, input.node)) return;
-    }
 
     std::span<const Constant> results;
     if (fills) {
@@ -186,9 +181,14 @@ class Folder {
   }
 
   bool Replace(PassContext::RuleId rule, Graph& graph, NodeId node, std::span<const Constant> results) {
+    if (!FindWaits(context_, graph, node, waits_)) {
+      if (context_.explaining())
+        context_.Decline(rule, graph, node, "it would have to wait for a tensor that can be fed");
+      return false;
+    }
     if (!context_.Admit(rule, graph, node, std::ssize(results))) return false;
     growth_.Charge(graph, node, Footprint::Of(results));
-    ReplaceWithConstants(context_, graph, node, results, scratch_);
+    ReplaceWithConstants(context_, graph, node, results, waits_, scratch_);
     return true;
   }
 
@@ -208,6 +208,7 @@ class Folder {
   Arena scratch_;
   std::vector<const Constant*> operands_;
   std::vector<uint32_t> key_;
+  std::vector<Tensor> waits_;
 };
 
 class FoldConstantsPass : public Pass {

@@ -7,36 +7,15 @@
 #include "runtime/analysis/effects.h"
 #include "runtime/analysis/shapes/shapes.h"
 #include "runtime/engine/anchors.h"
+#include "runtime/engine/dropped_inputs.h"
 #include "schema/op_ids.h"
 
 namespace graft {
 namespace {
 
-// More control edges than this are shared through one node, or a chain of folds would copy them over and over.
-constexpr size_t kMaxCopiedControls = 32;
-
-// What a constant must wait for, so as to run when, and only when, `node` did.
-std::vector<NodeId> ControlsFor(PassContext& context, Graph& graph, NodeId node) {
+std::vector<NodeId> AnchorsOf(Module& module, Graph& graph, std::span<const Tensor> waits) {
   std::vector<NodeId> controls;
-  const auto inherit = [&](NodeId from) {
-    for (const Tensor control : graph.controls(from)) controls.push_back(control.node);
-  };
-  inherit(node);
-  for (int i = 0; i < graph.num_inputs(node); ++i) {
-    const Tensor input = graph.input(node, i);
-    const NodeId source = FindConstNode(graph, input);
-    if (source == kNoNode) {
-      if (context.effects().OrdersConsumers(graph, input.node)) {
-        controls.push_back(AnchorOf(context.module(), graph, input));
-      }
-      continue;
-    }
-    for (NodeId link = input.node;; link = graph.input(link, 0).node) {
-      const bool shared = graph.controls(link).size() > kMaxCopiedControls && graph.num_data_uses(link) > 1;
-      shared ? controls.push_back(link) : inherit(link);
-      if (shared || link == source) break;
-    }
-  }
+  for (const Tensor wait : waits) controls.push_back(AnchorOf(module, graph, wait));
   std::ranges::sort(controls);
   controls.erase(std::ranges::unique(controls).begin(), controls.end());
   return controls;
@@ -67,12 +46,18 @@ void EraseIfUnused(Graph& graph, Tensor constant) {
 
 }  // namespace
 
+bool FindWaits(PassContext& context, const Graph& graph, NodeId node, std::vector<Tensor>& waits) {
+  waits.assign(graph.controls(node).begin(), graph.controls(node).end());
+  DroppedInputs dropped(graph, context.effects(), /*retained=*/{}, /*keep_effects=*/true);
+  return std::ranges::all_of(graph.inputs(node), [&](Tensor input) { return dropped.Replace(input, waits); });
+}
+
 void ReplaceWithConstants(PassContext& context, Graph& graph, NodeId node, std::span<const Constant> values,
-                          Arena& donor) {
+                          std::span<const Tensor> waits, Arena& donor) {
   KindTable& kinds = context.module().kinds();
   const std::vector<NamedValue> carried = CarriedAttrs(graph.kind(node));
   const std::vector<Tensor> inputs(graph.inputs(node).begin(), graph.inputs(node).end());
-  std::vector<NodeId> controls = ControlsFor(context, graph, node);
+  std::vector<NodeId> controls = AnchorsOf(context.module(), graph, waits);
   if (controls.size() > 1 && controls.size() * values.size() > kMaxCopiedControls) {
     controls = {graph.Add(node, kinds.Make(op::kNoOp, carried), {}, controls)};
   }
