@@ -4,6 +4,7 @@ cc_library(
     name = "rule_syntax",
     srcs = ["rule_syntax.cc"],
     hdrs = ["rule_syntax.h"],
+    visibility = ["//tools/layers:optimizer_users"],
     deps = [
         "//compiler:unit",
         "//runtime/graph",

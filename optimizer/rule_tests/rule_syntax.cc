@@ -59,31 +59,14 @@ class GraphPrinter {
   std::string PrintTensor(Tensor tensor) const {
     // Only the edge that closes a loop leads to a node that has no text yet.
     std::string text = texts_[tensor.node].empty() ? std::string(graph_.name(tensor.node)) : texts_[tensor.node];
-    const Kind& kind = graph_.kind(tensor.node);
-    if (tensor.port == kControlPort) return text;
-    if (!kind.regular || tensor.port >= kind.num_outputs)
-      return tensor.port == 0 ? text : absl::StrCat(text, ":", tensor.port);
-    const size_t index = std::ranges::upper_bound(kind.output_starts, tensor.port) - kind.output_starts.begin() - 1;
-    const ArgDef& output = kind.schema->outputs[index];
-    if (kind.num_outputs == 1 || (tensor.port == 0 && !output.is_list())) return text;
-    return absl::StrCat(text, ".", output.name,
-                        output.is_list() ? absl::StrCat("[", tensor.port - kind.output_starts[index], "]") : "");
-  }
-
-  static std::string PrintConstant(const Constant& constant) {
-    Arena arena;
-    const bool listed = constant.num_elements() <= kMostElements && constant.num_elements() > 0;
-    const Value elements = listed ? ToNestedLists(constant, arena) : Value();
-    if (!elements.known()) return absl::StrCat("Const(", ToString(Value::Of(&constant)), ")");
-    if (NaturalDType(elements) == constant.dtype) return ToString(elements);
-    return absl::StrCat("Const(value = ", ToString(elements), ", dtype = ", ToString(Value::Of(constant.dtype)), ")");
+    return text + SpellOutput(module_, graph_, tensor);
   }
 
   std::string PrintNode(NodeId node) {
     const Kind& kind = graph_.kind(node);
     if (graph_.Has(node, flag::kArgument) || kind.op == op::kPlaceholder) return std::string(graph_.name(node));
     const bool is_constant = kind.op == op::kConst && kind.attr("value").is(Value::Type::kConstant);
-    std::string text = is_constant ? PrintConstant(kind.attr("value").constant()) : PrintCall(node);
+    std::string text = is_constant ? SpellConstant(kind.attr("value").constant()) : PrintCall(node);
     if (graph_.device(node) != kEmptyString) {
       absl::StrAppend(&text, " with (device = ", ToString(module_.values()[graph_.device(node)]), ")");
     }
@@ -96,21 +79,9 @@ class GraphPrinter {
       const Function* function = module_.FindFunction(name);
       if (function != nullptr && std::ranges::count(functions_, function) == 0) functions_.push_back(function);
     }
-    const std::span<const Tensor> inputs = graph_.inputs(node);
-    std::vector<std::string> arguments;
-    if (!graph_.well_formed(node) && !inputs.empty()) arguments.push_back(PrintTensors(inputs));
-    for (size_t i = 0; graph_.well_formed(node) && i < kind.schema->inputs.size(); ++i) {
-      const std::string items = PrintTensors(inputs.first(kind.input_starts[i + 1]).subspan(kind.input_starts[i]));
-      arguments.push_back(kind.schema->inputs[i].is_list() ? absl::StrCat("[", items, "]") : items);
-    }
-    for (const auto& [name, value] : kind.ListAttrs()) {
-      const int index = kind.schema == nullptr ? -1 : kind.schema->FindAttr(name);
-      const bool implied = index >= 0 ? kind.schema->attrs[index].is_inferred ||
-                                            Identical(value, kind.schema->attrs[index].default_value)
-                                      : name.starts_with('_') && ClassifyInternalAttr(name) == InternalAttr::kHint;
-      if (!implied) arguments.push_back(absl::StrCat(name, " = ", ToString(value)));
-    }
-    return absl::StrCat(compiler::SpellOp(module_.ops().name(kind.op)), "(", absl::StrJoin(arguments, ", "), ")");
+    std::vector<std::string> inputs;
+    for (const Tensor input : graph_.inputs(node)) inputs.push_back(PrintTensor(input));
+    return SpellCall(module_, graph_, node, inputs, SpellAttrs(kind));
   }
 
   const Module& module_;
@@ -123,6 +94,60 @@ class GraphPrinter {
 };
 
 }  // namespace
+
+std::string SpellOutput(const Module& module, const Graph& graph, Tensor tensor) {
+  const Kind& kind = graph.kind(tensor.node);
+  if (tensor.port == kControlPort) return "";
+  if (tensor.port >= kFirstSpelledPort)
+    return absl::StrCat(":", module.values()[tensor.port - kFirstSpelledPort].text());
+  if (!kind.regular || tensor.port >= kind.num_outputs) return tensor.port == 0 ? "" : absl::StrCat(":", tensor.port);
+  const size_t index = std::ranges::upper_bound(kind.output_starts, tensor.port) - kind.output_starts.begin() - 1;
+  const ArgDef& output = kind.schema->outputs[index];
+  if (kind.num_outputs == 1 || (tensor.port == 0 && !output.is_list())) return "";
+  return absl::StrCat(".", output.name,
+                      output.is_list() ? absl::StrCat("[", tensor.port - kind.output_starts[index], "]") : "");
+}
+
+std::string SpellConstant(const Constant& constant) {
+  Arena arena;
+  const bool listed = constant.num_elements() <= kMostElements && constant.num_elements() > 0;
+  const Value elements = listed ? ToNestedLists(constant, arena) : Value();
+  if (!elements.known()) return absl::StrCat("Const(", ToString(Value::Of(&constant)), ")");
+  if (NaturalDType(elements) == constant.dtype) return ToString(elements);
+  return absl::StrCat("Const(value = ", ToString(elements), ", dtype = ", ToString(Value::Of(constant.dtype)), ")");
+}
+
+bool IsImplied(const Kind& kind, const NamedValue& attr) {
+  const int index = kind.schema == nullptr ? -1 : kind.schema->FindAttr(attr.name);
+  if (index < 0) return ClassifyInternalAttr(attr.name) == InternalAttr::kHint;
+  return kind.schema->attrs[index].is_inferred || Identical(attr.value, kind.schema->attrs[index].default_value);
+}
+
+std::vector<std::string> SpellAttrs(const Kind& kind) {
+  std::vector<std::string> attrs;
+  for (const NamedValue& attr : kind.ListAttrs()) {
+    if (!IsImplied(kind, attr)) attrs.push_back(absl::StrCat(attr.name, " = ", ToString(attr.value)));
+  }
+  return attrs;
+}
+
+std::string SpellCall(const Module& module, const Graph& graph, NodeId node, std::span<const std::string> inputs,
+                      std::span<const std::string> attrs) {
+  const auto join = [](std::span<const std::string> items) {
+    std::string text;
+    for (const std::string& item : items) absl::StrAppend(&text, text.empty() || item.empty() ? "" : ", ", item);
+    return text;
+  };
+  const Kind& kind = graph.kind(node);
+  std::vector<std::string> arguments;
+  if (!graph.well_formed(node)) arguments.push_back(join(inputs));
+  for (size_t i = 0; graph.well_formed(node) && i < kind.schema->inputs.size(); ++i) {
+    const std::string items = join(inputs.first(kind.input_starts[i + 1]).subspan(kind.input_starts[i]));
+    arguments.push_back(kind.schema->inputs[i].is_list() ? absl::StrCat("[", items, "]") : items);
+  }
+  arguments.insert(arguments.end(), attrs.begin(), attrs.end());
+  return absl::StrCat(compiler::SpellOp(module.ops().name(kind.op)), "(", join(arguments), ")");
+}
 
 std::vector<std::string> ToRuleSyntax(const Module& module, const Graph& graph, std::span<const Tensor> tensors) {
   std::vector<const Function*> functions;
