@@ -13,6 +13,7 @@ from pathlib import Path
 from bench.harness.applications import APPLICATIONS
 from bench.harness.setup import Setup
 from bench.harness.table import Table
+from bench.record import record
 from tools.workspace import ROOT
 
 # bench/FOLDER/NAME_bench.py is the benchmark NAME. It defines `run(setup: Setup) -> Iterator[Table]`.
@@ -37,6 +38,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=APPLICATIONS,
         help="use only this Keras application; may be repeated",
     )
+    parser.add_argument("--record", action="store_true", help="also put the tables into docs/performance.md")
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -58,6 +60,7 @@ def main() -> int:
     broken = []
     for name in arguments.names or BENCHMARKS:
         module = importlib.import_module(f"bench.{BENCHMARKS[name].parent.name}.{name}_bench")
+        first = len(tables)
         with tempfile.TemporaryDirectory(prefix="graft-bench-") as scratch:
             try:
                 for table in module.run(Setup(Path(scratch), arguments.runs, arguments.application or APPLICATIONS)):
@@ -67,6 +70,8 @@ def main() -> int:
                 print(f"error: {name}: {error.cmd[0]} exited with {error.returncode}", file=sys.stderr)
                 print(error.stderr or "", file=sys.stderr)
                 broken.append(name)
+        if arguments.record and name not in broken:
+            record(name, tables[first:])
 
     verdicts = [verdict for table in tables for verdict in table.verdicts()]
     print(f"{sum(verdicts)} of {len(verdicts)} targets met.")
