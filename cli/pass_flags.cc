@@ -20,8 +20,9 @@ absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments) {
   }
   bool faulty = false;
   for (const std::string& path : arguments.All(kRulesFlag.name)) {
-    const absl::Status status = LoadRuleFile(path, passes);
-    fmt::print(stderr, "{}", PrintableLines(status.message()));
+    std::string warnings;
+    const absl::Status status = LoadRuleFile(path, passes, &warnings);
+    fmt::print(stderr, "{}{}", PrintableLines(warnings), PrintableLines(status.message()));
     faulty |= !status.ok();
   }
   if (faulty) return AlreadyReported();

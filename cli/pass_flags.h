@@ -20,7 +20,7 @@ inline constexpr Parameter kOpsFlag = {
     .value_name = "FILE",
 };
 
-// The built-in passes, with what those two flags add. Prints the diagnostics of every faulty rule file.
+// The built-in passes, with what those two flags add. Prints every rule file's errors and warnings.
 absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments);
 
 }  // namespace graft::cli

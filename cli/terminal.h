@@ -1,7 +1,9 @@
 // Writes for people: in colour only on a terminal, and with no text from a file able to control that terminal.
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -21,5 +23,23 @@ std::string PrintableLines(std::string_view text);
 
 // Writes "error: MESSAGE" as a line on standard error.
 void PrintError(std::string_view message);
+
+// Once it has lived for a second, keeps one line on standard error that says what is being done and for how long, and
+// erases it at the end. It does so only on a terminal. Safe from several threads; have one at a time.
+class Progress {
+ public:
+  explicit Progress(std::string_view activity);
+  ~Progress();
+
+  // Shown as "activity", or with a total as "activity (done of total)".
+  void Update(std::string_view activity, int64_t done = 0, int64_t total = 0);
+  // While it lives, write all other output through this, in whole lines, so that the two do not mix.
+  void Print(std::FILE* stream, std::string_view text);
+
+ private:
+  class Line;
+
+  std::unique_ptr<Line> line_;  // Null if there is no terminal.
+};
 
 }  // namespace graft::cli

@@ -1,5 +1,6 @@
 #include "compiler/compile.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -25,10 +26,16 @@ Compilation CompileText(const std::string& path, std::string_view text, const Co
   for (const std::string& op_list : options.op_lists) {
     if (!unit->definitions.ops.AddOpList(op_list)) reporter.Error({}, "the extra ops are not a valid OpList");
   }
-  Resolve(*unit, reporter);
+  Compilation compilation{.files = {{path, std::string(text)}}};
+  Resolve(*unit, reporter, [&](const std::string& import, size_t max_bytes) {
+    const auto given = std::ranges::find(options.files, import, &SourceFile::path);
+    absl::StatusOr<std::string> contents =
+        given != options.files.end() ? given->contents : ReadSourceFile(import, max_bytes);
+    if (contents.ok()) compilation.files.push_back({import, *contents});
+    return contents;
+  });
   Check(*unit, reporter);
   const std::vector<int> order = Analyse(*unit, options.warnings, reporter);
-  Compilation compilation;
   if (reporter.num_errors() == 0) {
     auto program = std::make_shared<program::Program>(Lower(*unit, order));
     program->tree = BuildTree(*program);

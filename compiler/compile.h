@@ -13,11 +13,18 @@ namespace graft::compiler {
 
 struct Unit;
 
+struct SourceFile {
+  std::string path;
+  std::string contents;
+};
+
 struct CompileOptions {
   // Serialized OpLists of custom ops, besides those that the file imports.
   std::vector<std::string> op_lists;
   // Without them, the analyses that can only warn are skipped. The program is the same.
   bool warnings = true;
+  // An import with one of these paths is taken from here, and not from the disk.
+  std::vector<SourceFile> files;
 };
 
 struct Compilation {
@@ -27,6 +34,8 @@ struct Compilation {
   std::vector<Diagnostic> diagnostics;
   // The syntax trees, checked rules and tests, for tools: see compiler/unit.h.
   std::shared_ptr<const Unit> unit;
+  // The file and all that it imports, as they were read: enough to compile it again anywhere.
+  std::vector<SourceFile> files;
 };
 
 Compilation CompileFile(const std::string& path, const CompileOptions& options = {});

@@ -33,7 +33,8 @@ std::string Identity(const std::string& path) {
 
 class Resolver {
  public:
-  Resolver(Unit& unit, Reporter& reporter) : unit_(unit), definitions_(unit.definitions), reporter_(reporter) {}
+  Resolver(Unit& unit, Reporter& reporter, ReadImport read)
+      : unit_(unit), definitions_(unit.definitions), reporter_(reporter), read_(read) {}
 
   void Run() {
     Load(0);
@@ -85,7 +86,7 @@ class Resolver {
     if (std::cmp_greater(open_.size(), kMaxImportDepth)) {
       return reporter_.Error(literal.span, absl::StrCat("imports are nested more than ", kMaxImportDepth, " deep"));
     }
-    absl::StatusOr<std::string> contents = ReadSourceFile(path, is_rules ? kMaxFileBytes : kMaxOpListBytes);
+    absl::StatusOr<std::string> contents = read_(path, is_rules ? kMaxFileBytes : kMaxOpListBytes);
     if (!contents.ok()) {
       return reporter_.Error(literal.span, absl::StrCat("cannot read '", written, "': ", contents.status().message()));
     }
@@ -167,6 +168,7 @@ class Resolver {
   Unit& unit_;
   Definitions& definitions_;
   Reporter& reporter_;
+  ReadImport read_;
   std::vector<Open> open_;     // The chain of imports that is being followed.
   std::vector<int> finished_;  // Each file comes after those that it imports.
   std::set<std::string> imported_;
@@ -192,6 +194,6 @@ absl::StatusOr<std::string> ReadSourceFile(const std::string& path, size_t max_b
   return contents;
 }
 
-void Resolve(Unit& unit, Reporter& reporter) { Resolver(unit, reporter).Run(); }
+void Resolve(Unit& unit, Reporter& reporter, ReadImport read) { Resolver(unit, reporter, read).Run(); }
 
 }  // namespace graft::compiler

@@ -1,6 +1,8 @@
 #include "optimizer/rule_files.h"
 
+#include <memory>
 #include <utility>
+#include <vector>
 
 #include "compiler/compile.h"
 #include "fmt/format.h"
@@ -10,12 +12,17 @@
 namespace graft {
 namespace {
 
-compiler::CompileOptions OptionsFor(const PassSet& passes) { return {.op_lists = passes.op_lists, .warnings = false}; }
+compiler::CompileOptions OptionsFor(const PassSet& passes, bool warnings) {
+  return {.op_lists = passes.op_lists, .warnings = warnings};
+}
 
 absl::Status Add(const std::string& path, const compiler::Compilation& compilation, const Stopwatch& loading,
                  PassSet& passes) {
   if (compilation.program == nullptr) return absl::InvalidArgumentError(compiler::Render(compilation.diagnostics));
   PassDefinition pass = InterpretedPass(compilation.program);
+  auto files = std::make_shared<const std::vector<compiler::SourceFile>>(compilation.files);
+  for (const compiler::SourceFile& file : *files) pass.sources.push_back({file.path, file.contents});
+  pass.create = [files, create = std::move(pass.create)](const PassOptions& options) { return create(options); };
   // An extern that this binary lacks is a fault of the file like any other.
   if (!compilation.program->externs.empty()) {
     const absl::Status bound = pass.create({}).status();
@@ -29,14 +36,16 @@ absl::Status Add(const std::string& path, const compiler::Compilation& compilati
 
 }  // namespace
 
-absl::Status LoadRuleFile(const std::string& path, PassSet& passes) {
+absl::Status LoadRuleFile(const std::string& path, PassSet& passes, std::string* warnings) {
   const Stopwatch loading;
-  return Add(path, compiler::CompileFile(path, OptionsFor(passes)), loading, passes);
+  const compiler::Compilation compilation = compiler::CompileFile(path, OptionsFor(passes, warnings != nullptr));
+  if (warnings != nullptr && compilation.program != nullptr) *warnings = compiler::Render(compilation.diagnostics);
+  return Add(path, compilation, loading, passes);
 }
 
 absl::Status LoadRuleText(const std::string& path, std::string_view text, PassSet& passes) {
   const Stopwatch loading;
-  return Add(path, compiler::CompileText(path, text, OptionsFor(passes)), loading, passes);
+  return Add(path, compiler::CompileText(path, text, OptionsFor(passes, false)), loading, passes);
 }
 
 }  // namespace graft

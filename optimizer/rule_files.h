@@ -10,7 +10,8 @@
 namespace graft {
 
 // Adds the file as the pass named by its stem. An error's message is all of the file's diagnostics, ready to show.
-absl::Status LoadRuleFile(const std::string& path, PassSet& passes);
+// `warnings`, if given, gets those of a file that loads, in the same form.
+absl::Status LoadRuleFile(const std::string& path, PassSet& passes, std::string* warnings = nullptr);
 // The same for rules in memory. `path` names the pass, and imports are relative to it.
 absl::Status LoadRuleText(const std::string& path, std::string_view text, PassSet& passes);
 

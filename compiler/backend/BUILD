@@ -17,6 +17,7 @@ cc_library(
     ],
     hdrs = ["emit_cpp.h"],
     deps = [
+        "//compiler",
         "//runtime/program",
         "//schema:builtins",
         "@conda//:abseil",

@@ -1,5 +1,6 @@
 #include "compiler/backend/emit_cpp.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "compiler/backend/cpp_text.h"
@@ -30,10 +31,13 @@ enum OpIndex {{
 enum RuleIndex {{
 {rule_enum}}};
 
-{functions}class Rules final : public RuleSet {{
+{functions}std::vector<RuleSource> Sources();
+
+class Rules final : public RuleSet {{
  public:
   Rules() {{
-{tables}  }}
+{tables}    sources = Sources();
+  }}
 
   void FindCandidates([[maybe_unused]] const Matcher& m, [[maybe_unused]] const NodeId node0,
                       [[maybe_unused]] Candidates& candidates) const override {{
@@ -49,9 +53,30 @@ enum RuleIndex {{
 
 const PassRegistration kRegistration({name}, [] {{ return RulePass(std::make_shared<Rules>()); }}, {replaces});
 
+// Only `graft explain` reads these.
+std::vector<RuleSource> Sources() {{
+  return {{
+{sources}  }};
+}}
+
 }}  // namespace
 }}  // namespace graft
 )";
+
+std::string SourceRows(const std::vector<SourceFile>& files) {
+  std::string rows;
+  for (const SourceFile& file : files) {
+    rows += fmt::format("      {{{},", CppString(file.path));
+    std::string_view rest = file.contents;
+    do {
+      const std::string_view line = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+      rows += fmt::format("\n       {}", CppString(line));
+      rest.remove_prefix(line.size());
+    } while (!rest.empty());
+    rows += "},\n";
+  }
+  return rows;
+}
 
 class FileEmitter {
  public:
@@ -60,7 +85,7 @@ class FileEmitter {
     for (const program::Rule& rule : program.rules) rules_.push_back(names_.Claim("kRule" + rule.name));
   }
 
-  std::string Emit(bool built_in) {
+  std::string Emit(const std::vector<SourceFile>& files, bool built_in) {
     std::string functions;
     std::string function_table;
     for (const program::Rule& rule : program_.rules) {
@@ -78,7 +103,8 @@ class FileEmitter {
         fmt::arg("op_enum", enumerators(ops_)), fmt::arg("rule_enum", enumerators(rules_)),
         fmt::arg("functions", functions), fmt::arg("tables", Indent(Indent(Tables()))),
         fmt::arg("tree", Indent(Indent(Tree(program_.tree, 1)))), fmt::arg("function_table", function_table),
-        fmt::arg("name", CppString(program_.name)), fmt::arg("replaces", !built_in));
+        fmt::arg("name", CppString(program_.name)), fmt::arg("replaces", !built_in),
+        fmt::arg("sources", SourceRows(files)));
   }
 
  private:
@@ -162,6 +188,8 @@ class FileEmitter {
 
 }  // namespace
 
-std::string EmitCpp(const program::Program& program, bool built_in) { return FileEmitter(program).Emit(built_in); }
+std::string EmitCpp(const Compilation& compilation, bool built_in) {
+  return FileEmitter(*compilation.program).Emit(compilation.files, built_in);
+}
 
 }  // namespace graft::compiler

@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "runtime/program/program.h"
+#include "compiler/compile.h"
 
 namespace graft::compiler {
 
-// A pass that is not `built_in` replaces one that is and has the same name.
-std::string EmitCpp(const program::Program& program, bool built_in);
+// The compilation has no errors. A pass that is not `built_in` replaces one that is and has the same name.
+std::string EmitCpp(const Compilation& compilation, bool built_in);
 
 }  // namespace graft::compiler

@@ -29,7 +29,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   const auto compiled = graft::compiler::CompileFile(input, {});
   fmt::print(stderr, "{}", graft::compiler::Render(compiled.diagnostics));
   if (compiled.program == nullptr) return 1;
-  const absl::Status written = graft::WriteFile(output, graft::compiler::EmitCpp(*compiled.program, built_in));
+  const absl::Status written = graft::WriteFile(output, graft::compiler::EmitCpp(compiled, built_in));
   if (!written.ok()) fmt::print(stderr, "error: {}\n", written.message());
   return written.ok() ? 0 : 1;
 }

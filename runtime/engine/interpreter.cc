@@ -8,7 +8,6 @@
 #include "fmt/format.h"
 #include "runtime/engine/builtins.h"
 #include "runtime/engine/draft.h"
-#include "runtime/engine/rule_set.h"
 #include "schema/constant.h"
 
 namespace graft {
@@ -31,7 +30,8 @@ RuleFunction BuiltinNamed(std::string_view name) {
 // One attempt at one rule.
 class Execution {
  public:
-  Execution(Matcher& matcher, std::span<Value> slots) : m_(matcher), slots_(slots) {}
+  Execution(Matcher& matcher, std::span<Value> slots, StepHook* hook = nullptr)
+      : m_(matcher), slots_(slots), hook_(hook) {}
 
   // `progress` counts the rule's steps before these.
   bool Run(std::span<const Step> steps, int progress) {
@@ -46,6 +46,8 @@ class Execution {
       }
       if (step.kind == Step::Kind::kEach) {
         if (!RunEach(step, progress)) return false;
+      } else if (hook_ != nullptr) [[unlikely]] {
+        if (!RunHooked(step)) return false;
       } else if (!RunSimple(step)) {
         return m_.Miss(step.position.line, step.position.column, progress);
       }
@@ -59,7 +61,11 @@ class Execution {
   }
 
  private:
-  bool RunSimple(const Step& step) {
+  [[gnu::noinline]] bool RunHooked(const Step& step) {
+    return hook_->OnStep(step, [&] { return RunSimple(step); });
+  }
+
+  [[gnu::always_inline]] bool RunSimple(const Step& step) {
     if (step.only_if != program::kNoSlot && !slots_[step.only_if].is_true()) return true;
     switch (step.kind) {
       case Step::Kind::kMatch:
@@ -152,6 +158,7 @@ class Execution {
 
   Matcher& m_;
   std::span<Value> slots_;
+  StepHook* hook_;
 };
 
 // One walk down the decision tree.
@@ -250,7 +257,19 @@ std::optional<Tensor> Place(Tensor tensor, Draft& draft, Graph& graph) {
 }  // namespace
 
 PassDefinition InterpretedPass(std::shared_ptr<const program::Program> program) {
-  return RulePass(std::make_shared<InterpretedRules>(std::move(program)));
+  return RulePass(InterpretedRuleSet(std::move(program)));
+}
+
+std::unique_ptr<RuleSet> InterpretedRuleSet(std::shared_ptr<const program::Program> program) {
+  return std::make_unique<InterpretedRules>(std::move(program));
+}
+
+bool TryRule(const program::Rule& rule, Matcher& matcher, std::span<Value> slots, StepHook& hook) {
+  return Execution(matcher, slots, &hook).Run(rule.steps, 0);
+}
+
+Value EvaluateExpr(const Expr& expr, Matcher& matcher, std::span<Value> slots) {
+  return Execution(matcher, slots).Evaluate(expr);
 }
 
 absl::StatusOr<std::vector<Tensor>> BuildGraph(const program::Program& program, std::span<const Step> steps,

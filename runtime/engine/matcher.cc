@@ -42,7 +42,7 @@ struct Matcher::Parts {
 Matcher::Matcher(PassContext& context, std::span<const std::string_view> ops, std::span<const Extern* const> externs)
     : context_(context),
       module_(context.module()),
-      reason_(context.explaining()),
+      reason_(context.explaining() && !context.settings().declines_only),
       parts_(std::make_unique<Parts>(module_, reason_, context.settings().approximate)),
       arena_(&parts_->draft.arena()),
       externs_(externs) {
@@ -252,7 +252,7 @@ bool Matcher::Admit(int64_t work) {
   // What the rule computed counts too, so that a cycle through large constants also ends soon.
   constexpr size_t kBytesPerWork = 1024;
   work += static_cast<int64_t>(arena().bytes_used() / kBytesPerWork) + std::exchange(extra_work_, 0);
-  return context_.Admit(attempt_.rule, *graph_, root_, work);
+  return context_.Admit(attempt_.rule, *graph_, root_, work) || reason_.Because([] { return kNotAdmitted; });
 }
 
 Draft& Matcher::draft() { return parts_->draft; }

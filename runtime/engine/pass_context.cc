@@ -65,9 +65,10 @@ bool PassContext::Admit(RuleId rule, const Graph& graph, NodeId node, int64_t wo
   return true;
 }
 
-void PassContext::Decline(RuleId rule, const Graph& graph, NodeId node, std::string reason) {
-  if (explaining())
-    settings_.on_miss({.rule = rules_[rule].name, .graph = &graph, .node = node, .reason = std::move(reason)});
+void PassContext::Decline(RuleId rule, const Graph& graph, NodeId node, std::string reason, int progress) {
+  if (!explaining()) return;
+  settings_.on_miss(
+      {.rule = rules_[rule].name, .graph = &graph, .node = node, .reason = std::move(reason), .progress = progress});
 }
 
 void PassContext::Note(std::string note) {

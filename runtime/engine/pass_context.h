@@ -21,9 +21,10 @@ struct Miss {
   const Graph* graph = nullptr;
   NodeId node = kNoNode;
   std::string reason;
-  // Where in the rule file, and how many of the rule's steps had passed. Zero for a hand-written pass.
+  // Where in the rule file. Zero for a hand-written pass.
   int line = 0;
   int column = 0;
+  // How many of the rule's steps had passed. Zero means that the node was never a likely candidate.
   int progress = 0;
 };
 
@@ -34,6 +35,10 @@ struct RunSettings {
   // Called, if set, just before each rewrite. The node is kNoNode for one about a whole function.
   std::function<void(std::string_view rule, const Graph& graph, NodeId node)> on_rewrite;
   std::function<void(const Miss& miss)> on_miss;
+  // Only hand-written passes call on_miss, and rule files run at their full speed.
+  bool declines_only = false;
+  // Called, if set, before each run of a pass.
+  std::function<void(std::string_view pass, Module& module)> before_pass;
 };
 
 struct RuleCount {
@@ -72,7 +77,9 @@ class PassContext {
 
   // Whether anyone listens to Decline. Compose a costly reason only then.
   bool explaining() const { return settings_.on_miss != nullptr; }
-  void Decline(RuleId rule, const Graph& graph, NodeId node, std::string reason);
+  // Tells `graft explain` why a rewrite is not made. It lists those with the most `progress` first, and one with none
+  // only if it is asked about that node.
+  void Decline(RuleId rule, const Graph& graph, NodeId node, std::string reason, int progress = 1);
   // Adds a line to the summary, once.
   void Note(std::string note);
 

@@ -32,6 +32,7 @@ absl::Status RunStage(const Stage& stage, PassContext& context, std::span<RunSta
     Pass& pass = *stage[index].pass;
     if (turn >= stage.size() && pass.runs_once()) continue;
 
+    if (context.settings().before_pass) context.settings().before_pass(stage[index].name, context.module());
     const auto start = std::chrono::steady_clock::now();
     const int64_t rewrites_before = context.num_rewrites();
     if (absl::Status status = pass.Run(context); !status.ok()) return status;

@@ -16,6 +16,11 @@ namespace graft {
 // From `name:key=value:key=value`.
 using PassOptions = std::map<std::string, std::string, std::less<>>;
 
+struct RuleSource {
+  std::string_view path;
+  std::string_view contents;
+};
+
 struct PassDefinition {
   struct Option {
     std::string name;
@@ -27,6 +32,9 @@ struct PassDefinition {
   std::vector<Option> options;
   std::vector<std::string> rules;     // The names that it counts rewrites under, and that --disable accepts.
   std::vector<std::string> op_lists;  // Serialized OpLists that the module needs before it is read.
+  // Its rule file and all that this imports, for `graft explain`. Empty if it is hand-written. They last as `create`
+  // does.
+  std::vector<RuleSource> sources;
   // Is given only the options listed above. Reports a bad value as InvalidArgument, which is a usage error.
   std::function<absl::StatusOr<std::unique_ptr<Pass>>(const PassOptions& options)> create;
 };

@@ -2,9 +2,13 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace graft {
+
+// The reason when nothing else stands in the way of a rewrite.
+inline constexpr std::string_view kNotAdmitted = "the run admits no more rewrites";
 
 class Reason {
  public:

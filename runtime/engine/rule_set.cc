@@ -87,14 +87,14 @@ class Driver {
   }
 
   bool TryRules(const Graph& graph, NodeId node) {
-    return (openings_.MayMatch(matcher_, node) || context_.explaining()) && TryCandidates(graph, node);
+    return (openings_.MayMatch(matcher_, node) || matcher_.reason().wanted()) && TryCandidates(graph, node);
   }
 
   bool TryCandidates(const Graph& graph, NodeId node) {
     if (graph.Has(node, flag::kErased | flag::kArgument | flag::kResult)) return false;
     candidates_.clear();
     rules_.FindCandidates(matcher_, node, candidates_);
-    if (context_.explaining()) [[unlikely]] {
+    if (matcher_.reason().wanted()) [[unlikely]] {
       // The tree would hide the misses.
       for (int rule = 0; rule < std::ssize(attempts_); ++rule) candidates_.push_back(rule);
     }
@@ -105,7 +105,7 @@ class Driver {
     }
     for (const int rule : candidates_) {
       const RuleCount& record = context_.rules()[attempts_[rule].rule];
-      if (record.disabled || (record.skipped && !context_.explaining())) continue;
+      if (record.disabled || (record.skipped && !matcher_.reason().wanted())) continue;
       matcher_.Begin(node, attempts_[rule]);
       if (rules_.Try(rule, matcher_, Value::Of(Tensor{node, 0}))) return true;
       if (matcher_.out_of_choices()) {
@@ -165,7 +165,8 @@ absl::StatusOr<std::vector<const Extern*>> BindExterns(const RuleSet& rules) {
 PassDefinition RulePass(std::shared_ptr<const RuleSet> rules) {
   PassDefinition definition = {.name = std::string(rules->name),
                                .description = std::string(rules->description),
-                               .op_lists = {rules->op_lists.begin(), rules->op_lists.end()}};
+                               .op_lists = {rules->op_lists.begin(), rules->op_lists.end()},
+                               .sources = rules->sources};
   for (const RuleInfo& rule : rules->rules) definition.rules.emplace_back(rule.name);
   definition.create = [rules =
                            std::move(rules)](const PassOptions& /*options*/) -> absl::StatusOr<std::unique_ptr<Pass>> {

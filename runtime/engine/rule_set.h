@@ -43,6 +43,7 @@ class RuleSet {
   std::vector<RuleInfo> rules;  // In the order in which they are tried at one node.
   std::vector<std::string_view> ops;
   std::vector<std::string_view> op_lists;
+  std::vector<RuleSource> sources;
   std::vector<ExternUse> externs;
   std::vector<program::OpPair> opening_pairs;
 };
