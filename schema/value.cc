@@ -105,7 +105,8 @@ bool Identical(Value a, Value b) {
       return a.text() == b.text();
     case Type::kShape:
     case Type::kList:
-      return a.has_items() == b.has_items() && std::ranges::equal(a.items(), b.items(), Identical);
+      return a.has_items() == b.has_items() && a.items().size() == b.items().size() &&
+             (a.items().data() == b.items().data() || std::ranges::equal(a.items(), b.items(), Identical));
     case Type::kConstant:
       return &a.constant() == &b.constant() || IdenticalConstants(a.constant(), b.constant());
     case Type::kFunc:

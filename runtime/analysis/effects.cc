@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 
 namespace graft {
 namespace {
@@ -13,7 +12,7 @@ enum Answer : uint8_t { kUnasked, kNo, kYes };
 
 template <typename T>
 T& Grown(std::vector<T>& table, size_t index) {
-  if (index >= table.size()) table.resize(index + 1);
+  if (index >= table.size()) table.resize(index + 1 + (index / 2));
   return table[index];
 }
 
@@ -55,44 +54,54 @@ bool AnyUpstream(const Graph& graph, NodeId node, std::vector<Answer>& answers, 
 }  // namespace
 
 struct Effects::Cache {
-  // Whether the function, or any that it calls, has a node with one of `facts`. A missing function has them all.
-  bool Contains(const Module& module, std::string_view name, OpFacts facts) {
-    const Function* start = module.FindFunction(name);
-    if (start == nullptr) return true;
-    absl::flat_hash_map<const Function*, bool>& known = contains[facts];
-    if (const auto answer = known.find(start); answer != known.end()) return answer->second;
+  // Which functions have a node with one of `facts`, or call one that does. A missing function has them all.
+  struct Search {
+    OpFacts facts;
+    std::vector<Answer> answers;  // By graph.
+  };
 
-    // Settles all that `start` reaches at once: first each body alone, then callers by their callees.
-    std::vector<const Function*> pending = {start};
-    std::vector<const Function*> found;
-    absl::flat_hash_map<const Function*, std::vector<const Function*>> callers;
-    known[start] = false;
-    while (!pending.empty()) {
-      const Function* function = pending.back();
-      pending.pop_back();
-      const Graph& body = function->body;
+  bool Contains(const Module& module, std::string_view name, Search& search) {
+    const Function* function = module.FindFunction(name);
+    if (function == nullptr) return true;
+    if (Grown(search.answers, function->body.id()) == kUnasked) Settle(module, function->body, search);
+    return search.answers[function->body.id()] == kYes;
+  }
+
+  // Answers for all that `start` reaches at once: first each body alone, then callers by their callees.
+  void Settle(const Module& module, const Graph& start, Search& search) {
+    std::vector<int> found;
+    absl::flat_hash_map<int, std::vector<int>> callers;
+    search.answers[start.id()] = kNo;
+    for (unsettled.push_back(&start); !unsettled.empty();) {
+      const Graph& body = *unsettled.back();
+      unsettled.pop_back();
       for (NodeId node = 0; node < body.id_limit(); ++node) {
         if (body.Has(node, flag::kErased | flag::kArgument | flag::kResult)) continue;
-        if (body.kind(node).Is(facts)) found.push_back(function);
-        for (const std::string_view callee_name : FunctionsNamedBy(body.kind(node))) {
-          const Function* callee = module.FindFunction(callee_name);
-          if (callee != nullptr && known.try_emplace(callee, false).second) pending.push_back(callee);
-          if (callee == nullptr || known[callee]) found.push_back(function);
-          callers[callee].push_back(function);
+        if (body.kind(node).Is(search.facts)) found.push_back(body.id());
+        if (!body.kind(node).Is(fact::kCallsFunction)) continue;
+        for (const std::string_view name : FunctionsNamedBy(body.kind(node))) {
+          const Function* callee = module.FindFunction(name);
+          const Answer answer = callee == nullptr ? kYes : Grown(search.answers, callee->body.id());
+          if (answer == kYes) {
+            found.push_back(body.id());
+            continue;
+          }
+          if (answer == kUnasked) unsettled.push_back(&callee->body);
+          search.answers[callee->body.id()] = kNo;
+          callers[callee->body.id()].push_back(body.id());
         }
       }
     }
     while (!found.empty()) {
-      const Function* function = found.back();
+      const int id = found.back();
       found.pop_back();
-      if (!std::exchange(known[function], true)) std::ranges::copy(callers[function], std::back_inserter(found));
+      if (std::exchange(search.answers[id], kYes) != kYes) std::ranges::copy(callers[id], std::back_inserter(found));
     }
-    return known[start];
   }
 
-  bool CalleesContain(const Module& module, const Kind& kind, OpFacts facts) {
+  bool CalleesContain(const Module& module, const Kind& kind, Search& search) {
     return std::ranges::any_of(FunctionsNamedBy(kind),
-                               [&](std::string_view name) { return Contains(module, name, facts); });
+                               [&](std::string_view name) { return Contains(module, name, search); });
   }
 
   // Marks the buffers that are written to, and then every node that shares one.
@@ -111,7 +120,7 @@ struct Effects::Cache {
       const Kind& kind = graph.kind(node);
       if (kind.Is(fact::kInPlace) && graph.num_inputs(node) > 0) mark(graph.input(node, 0).node);
       // A function's results and arguments may be overwritten by its callers.
-      if (graph.Has(node, flag::kResult) || CalleesContain(module, kind, fact::kInPlace)) mark_inputs(node);
+      if (graph.Has(node, flag::kResult) || CalleesContain(module, kind, in_place)) mark_inputs(node);
     }
     for (size_t i = 0; i < found.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
       if (Forwards(graph.kind(found[i]))) mark_inputs(found[i]);
@@ -131,8 +140,10 @@ struct Effects::Cache {
     return marked;
   }
 
-  absl::flat_hash_map<OpFacts, absl::flat_hash_map<const Function*, bool>> contains;
-  std::vector<Answer> callee_effects;  // By kind.
+  Search effects = {fact::kEffects};
+  Search in_place = {fact::kInPlace};
+  std::vector<const Graph*> unsettled;  // A member, so that its memory is reused.
+  std::vector<Answer> callee_effects;   // By kind.
   // Each of these is by graph and node.
   std::vector<std::vector<Answer>> orders;
   std::vector<std::vector<Answer>> under_control_flow;
@@ -146,11 +157,11 @@ Effects::~Effects() = default;
 
 void Effects::Forget() { *cache_ = Cache(); }
 
-bool Effects::OfFunction(std::string_view name) { return cache_->Contains(module_, name, fact::kEffects); }
+bool Effects::OfFunction(std::string_view name) { return cache_->Contains(module_, name, cache_->effects); }
 
 bool Effects::CalleesHaveEffects(const Kind& kind) {
   Answer& answer = Grown(cache_->callee_effects, kind.id);
-  if (answer == kUnasked) answer = cache_->CalleesContain(module_, kind, fact::kEffects) ? kYes : kNo;
+  if (answer == kUnasked) answer = cache_->CalleesContain(module_, kind, cache_->effects) ? kYes : kNo;
   return answer == kYes;
 }
 
@@ -191,10 +202,7 @@ bool Effects::InLoop(const Graph& graph, NodeId node) {
 }
 
 void Effects::NoteEffects(const Graph& graph, NodeId node) {
-  if (const Function* function = module_.FunctionOf(graph)) {
-    const absl::flat_hash_map<const Function*, bool>& known = cache_->contains[fact::kEffects];
-    if (const auto answer = known.find(function); answer != known.end() && !answer->second) return Forget();
-  }
+  if (Grown(cache_->effects.answers, graph.id()) == kNo) return Forget();
   std::vector<Answer>& answers = Grown(cache_->orders, graph.id());
   for (std::vector<NodeId> pending = {node}; !pending.empty();) {
     const NodeId current = pending.back();

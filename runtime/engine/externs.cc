@@ -1,5 +1,6 @@
 #include "runtime/engine/externs.h"
 
+#include <algorithm>
 #include <map>
 
 #include "absl/strings/str_split.h"
@@ -15,31 +16,45 @@ std::map<std::string_view, Extern>& Registry() {
   return *registry;
 }
 
-// The compiler has checked all but the values, such as value(c), whose type only the graph knows.
-Value Conform(Value value, std::string_view type, Arena& arena) {
+Extern::Parameter ParseParameter(std::string_view text) {
   static constexpr std::pair<std::string_view, Type> kTypes[] = {
       {"bool", Type::kBool},   {"int", Type::kInt},   {"float", Type::kFloat},   {"string", Type::kString},
       {"dtype", Type::kDType}, {"func", Type::kFunc}, {"tensor", Type::kTensor}, {"shape", Type::kShape}};
-  if (absl::ConsumePrefix(&type, "list(") && absl::ConsumeSuffix(&type, ")")) {
+  Extern::Parameter parameter;
+  while (absl::ConsumePrefix(&text, "list(") && absl::ConsumeSuffix(&text, ")")) ++parameter.list_depth;
+  for (const auto& [name, type] : kTypes) {
+    if (name == text) parameter.type = type;
+  }
+  return parameter;
+}
+
+bool FitsAsItIs(Value value, Extern::Parameter parameter) {
+  return parameter.list_depth == 0 && value.known() && (value.is(parameter.type) || parameter.type == Type::kUnknown);
+}
+
+// The compiler has checked all but the values, such as value(c), whose type only the graph knows.
+Value Conform(Value value, Extern::Parameter parameter, Arena& arena) {
+  if (parameter.list_depth > 0) {
     const std::span<Value> items = arena.CopyArray(value.items());
     for (Value& item : items) {
-      item = Conform(item, type, arena);
+      item = Conform(item, {parameter.type, parameter.list_depth - 1}, arena);
       if (!item.known()) return {};
     }
     return value.has_items() ? Value::List(items) : Value();
   }
-  if (type == "float" && value.is(Type::kInt)) return Value::Float(value.number());
-  if (type == "shape" && value.is(Type::kList)) return Value::Shape(value.items());
-  for (const auto& [name, wanted] : kTypes) {
-    if (name == type && !value.is(wanted)) return {};
-  }
-  return value;
+  if (parameter.type == Type::kFloat && value.is(Type::kInt)) return Value::Float(value.number());
+  if (parameter.type == Type::kShape && value.is(Type::kList)) return Value::Shape(value.items());
+  return FitsAsItIs(value, parameter) ? value : Value();
 }
 
 }  // namespace
 
 ExternRegistration::ExternRegistration(std::string_view name, std::string_view signature, RuleFunction function) {
-  Registry()[name] = {name, signature, function};
+  Extern& added = Registry()[name] = {name, signature, function};
+  const std::string_view parameters = signature.substr(1, signature.rfind(") ->") - 1);
+  for (const std::string_view text : absl::StrSplit(parameters, ", ", absl::SkipEmpty())) {
+    added.parameters.push_back(ParseParameter(text));
+  }
 }
 
 const Extern* FindExtern(std::string_view name) {
@@ -48,12 +63,11 @@ const Extern* FindExtern(std::string_view name) {
 }
 
 Value CallChecked(const Extern& callee, Matcher& matcher, Args args) {
-  const std::string_view parameters = callee.signature.substr(1, callee.signature.rfind(") ->") - 1);
+  if (std::ranges::equal(args, callee.parameters, FitsAsItIs)) return callee.function(matcher, args);
   const std::span<Value> conformed = matcher.arena().CopyArray<Value>(args);
-  auto arg = conformed.begin();
-  for (const std::string_view type : absl::StrSplit(parameters, ", ", absl::SkipEmpty())) {
-    *arg = Conform(*arg, type, matcher.arena());
-    if (!arg++->known()) return {};
+  for (size_t i = 0; i < conformed.size(); ++i) {
+    conformed[i] = Conform(conformed[i], callee.parameters[i], matcher.arena());
+    if (!conformed[i].known()) return {};
   }
   return callee.function(matcher, conformed);
 }

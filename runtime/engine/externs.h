@@ -2,15 +2,22 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "runtime/engine/matcher.h"
 
 namespace graft {
 
 struct Extern {
+  struct Parameter {
+    Value::Type type = Value::Type::kUnknown;  // Of the innermost items. Any will do if it is unknown.
+    int list_depth = 0;
+  };
+
   std::string_view name;
   std::string_view signature;
   RuleFunction function;
+  std::vector<Parameter> parameters;
 };
 
 // Define one at namespace scope, in a library with `alwayslink = True`:

@@ -167,7 +167,9 @@ size_t Matcher::NumMatched() const { return parts_->match.nodes.size(); }
 bool Matcher::Backtrack(size_t num_matched) {
   parts_->match.nodes.resize(num_matched);
   parts_->match.shared.resize(num_matched);
-  return --choices_left_ >= 0;
+  constexpr int64_t kChoicesPerWork = 256;
+  if (--choices_left_ % kChoicesPerWork == 0) AddWork(1);
+  return choices_left_ >= 0;
 }
 
 int Matcher::LengthOfEach(Args lists) {
@@ -230,7 +232,7 @@ bool Matcher::Replace(Args results) {
   const std::span<const NodeId> matched = parts_->match.nodes;
   const bool is_new_node = results.size() == 1 && IsTensor(results[0]) && IsDraft(results[0].node());
   if (is_new_node && !draft.dry_run() && !context_.effects().AnyOverwriting() &&
-      IsPlainFusion(*graph_, matched, draft[results[0].node()])) {
+      IsPlainFusion(*graph_, matched, draft[results[0].node()], context_.effects())) {
     if (!Admit(1)) return false;
     CommitPlainFusion(*graph_, matched, draft[results[0].node()]);
     revisit_.push_back(root_);

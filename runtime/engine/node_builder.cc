@@ -30,7 +30,7 @@ DType TypeForLiteral(const AttrDef& attr, Value literal) {
 
 }  // namespace
 
-NodeBuilder::NodeBuilder(Draft& draft) : draft_(draft), reason_(draft.reason()) { dtype_ids_.fill(kAbsent); }
+NodeBuilder::NodeBuilder(Draft& draft) : draft_(draft), reason_(draft.reason()) { recent_ids_.fill(kEmptyString); }
 
 // The inputs' dtypes, a byte each, or 0 unless they are a few tensors. Leaves those in inputs_.
 uint64_t NodeBuilder::InputSignature(std::span<const Value> inputs) {
@@ -232,17 +232,18 @@ const Kind* NodeBuilder::InternKind(OpId op, const OpSchema& schema) {
   for (size_t i = 0; i < attrs_.size(); ++i) {
     const Value value = attrs_[i];
     if (!value.known() || (value.is_implicit() && Identical(value, schema.attrs[i].default_value))) continue;
-    const bool is_dtype = value.is(Type::kDType) && static_cast<size_t>(value.dtype()) < dtype_ids_.size();
-    ValueId& id = is_dtype ? dtype_ids_[static_cast<size_t>(value.dtype())] : attr_ids_[i];
-    if (id == kAbsent) id = module.values().Intern(value, &draft_.arena());
-    attr_ids_[i] = id;
+    ValueId& recent = recent_ids_[i % recent_ids_.size()];
+    // Comparing large constants would read them.
+    if (value.is(Type::kConstant) || !Identical(value, module.values()[recent]))
+      recent = module.values().Intern(value, &draft_.arena());
+    attr_ids_[i] = recent;
   }
   const Kind& kind = module.kinds().Intern(op, attr_ids_, {});
   return undeclared_.empty() ? &kind : &module.kinds().With(kind, undeclared_, &draft_.arena());
 }
 
 bool NodeBuilder::IsValid(const Kind& kind) {
-  if (kind.id >= valid_kinds_.size()) valid_kinds_.resize(draft_.module().kinds().size());
+  if (kind.id >= valid_kinds_.size()) valid_kinds_.resize(2 * draft_.module().kinds().size());
   if (valid_kinds_[kind.id]) return true;
   for (int i = 0; i < std::ssize(kind.attrs); ++i) {
     const AttrDef& attr = kind.schema->attrs[i];
@@ -262,6 +263,9 @@ bool NodeBuilder::IsValid(const Kind& kind) {
 Value NodeBuilder::ToAttr(Value value, const AttrDef& attr, DType element_type) {
   if (!attr.is_list) return ToAttr(value, attr.type, element_type);
   if (!value.has_items()) return {};
+  const auto fits = [&](Value item) { return item.is(attr.type) && !item.is(Type::kFloat); };
+  if (attr.type != Type::kTensor && attr.type != Type::kList && std::ranges::all_of(value.items(), fits))
+    return Value::List(value.items());
   const std::span<Value> items = draft_.arena().CopyArray(value.items());
   for (Value& item : items) {
     item = ToAttr(item, attr.type, element_type);

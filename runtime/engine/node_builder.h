@@ -40,7 +40,8 @@ class NodeBuilder {
   std::vector<NamedValue> undeclared_;
   std::vector<ValueId> attr_ids_;
   std::vector<Tensor> inputs_;
-  std::array<ValueId, 32> dtype_ids_;
+  // By an attr's position: the last value there. One rule after another mostly builds nodes that are much alike.
+  std::array<ValueId, 16> recent_ids_;
   std::vector<bool> valid_kinds_;
   // By op: the kind last inferred for it from its inputs' dtypes alone.
   struct Inferred {

@@ -8,8 +8,10 @@ namespace {
 // Beyond this, the quadratic comparisons below would not be a shortcut.
 constexpr size_t kMaxSize = 8;
 
-bool IsOrdinary(const Kind& kind) {
-  return !kind.Is(~OpFacts{fact::kForwards | fact::kCommutative}) && !kind.has_internal_attrs && kind.num_outputs == 1;
+bool IsOrdinary(const Kind& kind, Effects& effects) {
+  // A function that the rule has just made is not in the library, and so counts as having effects.
+  return !kind.Is(~OpFacts{fact::kForwards | fact::kCommutative | fact::kCallsFunction}) && !kind.has_internal_attrs &&
+         kind.num_outputs == 1 && !effects.Of(kind);
 }
 
 bool Contains(std::span<const NodeId> nodes, NodeId wanted) {
@@ -20,12 +22,14 @@ bool Contains(std::span<const NodeId> nodes, NodeId wanted) {
 
 }  // namespace
 
-bool IsPlainFusion(const Graph& graph, std::span<const NodeId> matched, const Draft::Node& replacement) {
+bool IsPlainFusion(const Graph& graph, std::span<const NodeId> matched, const Draft::Node& replacement,
+                   Effects& effects) {
   const NodeId root = matched.front();
   const std::span<const Tensor> inputs = replacement.inputs;
   if (replacement.kind == nullptr || replacement.copy_of != kNoNode || replacement.device != kAbsent ||
-      !IsOrdinary(*replacement.kind) || replacement.kind->first_output_type != graph.kind(root).first_output_type ||
-      inputs.size() > kMaxSize || matched.size() > kMaxSize || graph.Has(root, flag::kControlOutput)) {
+      !IsOrdinary(*replacement.kind, effects) ||
+      replacement.kind->first_output_type != graph.kind(root).first_output_type || inputs.size() > kMaxSize ||
+      matched.size() > kMaxSize || graph.Has(root, flag::kControlOutput)) {
     return false;
   }
   // With one node for one of the same op, nothing may have changed.
@@ -34,7 +38,8 @@ bool IsPlainFusion(const Graph& graph, std::span<const NodeId> matched, const Dr
   uint32_t unclaimed = (1U << inputs.size()) - 1;
   size_t inner_edges = 0;
   for (const NodeId node : matched) {
-    if (!IsOrdinary(graph.kind(node)) || graph.num_controls(node) != 0 || graph.device(node) != graph.device(root))
+    if (!IsOrdinary(graph.kind(node), effects) || graph.num_controls(node) != 0 ||
+        graph.device(node) != graph.device(root))
       return false;
     if (node != root &&
         (graph.num_data_uses(node) != 1 || graph.has_control_uses(node) || graph.Has(node, flag::kPinned)))

@@ -4,12 +4,14 @@
 
 #include <span>
 
+#include "runtime/analysis/effects.h"
 #include "runtime/engine/draft.h"
 
 namespace graft {
 
 // `matched` starts with the root, and lists consumers before producers.
-bool IsPlainFusion(const Graph& graph, std::span<const NodeId> matched, const Draft::Node& replacement);
+bool IsPlainFusion(const Graph& graph, std::span<const NodeId> matched, const Draft::Node& replacement,
+                   Effects& effects);
 
 void CommitPlainFusion(Graph& graph, std::span<const NodeId> matched, const Draft::Node& replacement);
 

@@ -9,15 +9,22 @@
 namespace graft {
 namespace {
 
+// Far more than a rule that fires gets, as each sweep of each round may ask about every weight again.
+constexpr size_t kDeclinedBytesPerWork = 16 << 10;
+
 // Rules out most nodes with a look-up. The tree would do it with jumps that cannot be predicted, at a cost that grows
 // with the number of root ops.
 class OpeningTable {
  public:
-  explicit OpeningTable(const RuleSet& rules) : width_(rules.ops.size() + 1), open_(width_ * width_) {
+  explicit OpeningTable(const RuleSet& rules) : width_(rules.ops.size() + 1), open_(width_ * width_), is_root_(width_) {
     for (const program::OpPair pair : rules.opening_pairs) {
       if (pair.root == program::OpPair::kAny) {
-        all_open_ = true;
-      } else if (pair.input == program::OpPair::kAny) {
+        std::ranges::fill(open_, 1);
+        std::ranges::fill(is_root_, 1);
+        break;
+      }
+      is_root_[pair.root + 1] = 1;
+      if (pair.input == program::OpPair::kAny) {
         std::fill_n(&open_[(pair.root + 1) * width_], width_, 1);
       } else {
         open_[(pair.root + 1) * width_ + pair.input + 1] = 1;
@@ -25,12 +32,22 @@ class OpeningTable {
     }
   }
 
+  bool MayMatchAnywhere(const Matcher& matcher) const {
+    const Graph& graph = matcher.graph();
+    for (NodeId node = 0, limit = graph.id_limit(); node < limit; ++node) {
+      if (MayMatch(matcher, node) && graph.alive(node)) return true;
+    }
+    return false;
+  }
+
   bool MayMatch(const Matcher& matcher, NodeId node) const {
     static_assert(Matcher::kOtherOp == -1);
     constexpr size_t kMaxInputs = 8;
+    const int root = matcher.OpOf(node) + 1;
+    if (is_root_[root] == 0) return false;
     const std::span<const Tensor> inputs = matcher.graph().inputs(node);
-    if (all_open_ || inputs.size() > kMaxInputs) return true;
-    const uint8_t* row = &open_[(matcher.OpOf(node) + 1) * width_];
+    if (inputs.size() > kMaxInputs) return true;
+    const uint8_t* row = &open_[root * width_];
     int open = row[0];
     for (const Tensor input : inputs) open |= row[matcher.OpOf(input.node) + 1];
     return open != 0;
@@ -39,7 +56,7 @@ class OpeningTable {
  private:
   size_t width_;
   std::vector<uint8_t> open_;
-  bool all_open_ = false;
+  std::vector<uint8_t> is_root_;
 };
 
 // Sweeps each graph, producers first, until a sweep finds nothing. What a rewrite touches is tried again at once, so
@@ -67,6 +84,7 @@ class Driver {
  private:
   void Sweep(Graph& graph) {
     matcher_.SetGraph(graph);
+    if (!matcher_.reason().wanted() && !openings_.MayMatchAnywhere(matcher_)) return;
     std::vector<NodeId>& revisit = matcher_.revisit();
     const std::vector<NodeId> order = TopologicalOrder(graph);
     ahead_.assign(graph.id_limit(), 1);
@@ -90,7 +108,8 @@ class Driver {
     return (openings_.MayMatch(matcher_, node) || matcher_.reason().wanted()) && TryCandidates(graph, node);
   }
 
-  bool TryCandidates(const Graph& graph, NodeId node) {
+  // Kept out of line, so that passing over a node costs next to nothing.
+  [[gnu::noinline]] bool TryCandidates(const Graph& graph, NodeId node) {
     if (graph.Has(node, flag::kErased | flag::kArgument | flag::kResult)) return false;
     candidates_.clear();
     rules_.FindCandidates(matcher_, node, candidates_);
@@ -108,6 +127,8 @@ class Driver {
       if (record.disabled || (record.skipped && !matcher_.reason().wanted())) continue;
       matcher_.Begin(node, attempts_[rule]);
       if (rules_.Try(rule, matcher_, Value::Of(Tensor{node, 0}))) return true;
+      // Only rules that go on firing pay for this, and so a costly guard does not put off the end of a cycle.
+      matcher_.AddWork(static_cast<int64_t>(matcher_.arena().bytes_used() / kDeclinedBytesPerWork));
       if (matcher_.out_of_choices()) {
         status_ =
             absl::FailedPreconditionError(fmt::format("rule {} has over a million ways to match at node '{}'; use "

@@ -96,7 +96,7 @@ void DeriveFacts(Kind& kind) {
   const ValueTable& values = *kind.values;
   kind.facts = kind.schema != nullptr ? kind.schema->facts : fact::kOpaque | fact::kEffects;
   for (size_t i = 0; i < kind.attrs.size(); ++i) {
-    kind.has_significant_attrs |= kind.IsSignificant(static_cast<int>(i));
+    kind.has_significant_attrs = kind.has_significant_attrs || kind.IsSignificant(static_cast<int>(i));
     if (kind.schema->attrs[i].type == Type::kFunc) kind.facts |= fact::kCallsFunction;
   }
   for (const ExtraAttr extra : kind.extras) {

@@ -111,7 +111,12 @@ std::vector<std::string_view> FunctionsNamedBy(const Kind& kind) {
   std::vector<std::string_view> names;
   if (!kind.Is(fact::kCallsFunction)) return names;
   if (kind.op >= op::kCatalogueSize && kind.Is(fact::kEffectsOfCallee)) names.push_back(kind.schema->name);
-  for (const NamedValue& attr : kind.ListAttrs()) CollectFunctionNames(attr.value, names);
+  for (size_t i = 0; i < kind.attrs.size(); ++i) {
+    // In a regular kind each attr has its declared type.
+    const bool may_name = !kind.regular || kind.schema->attrs[i].type == Value::Type::kFunc;
+    if (may_name && kind.attrs[i] != kAbsent) CollectFunctionNames((*kind.values)[kind.attrs[i]], names);
+  }
+  for (const ExtraAttr extra : kind.extras) CollectFunctionNames((*kind.values)[extra.value], names);
   return names;
 }
 

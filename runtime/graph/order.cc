@@ -17,7 +17,14 @@ std::vector<NodeId> TopologicalOrder(const Graph& graph, NodeId* on_cycle) {
 
   for (NodeId start = 0; start < graph.id_limit(); ++start) {
     if (states[start] != kNew || !graph.alive(start)) continue;
-    // The current visit stays out of `waiting`, so a graph that is already sorted never touches it.
+    // Most files list their nodes in order already.
+    bool is_ready = true;
+    for (const Tensor input : graph.all_inputs(start)) is_ready &= states[input.node] == kPlaced;
+    if (is_ready) {
+      states[start] = kPlaced;
+      order.push_back(start);
+      continue;
+    }
     Visit visit{start, 0};
     while (true) {
       const std::span<const Tensor> inputs = graph.all_inputs(visit.node);

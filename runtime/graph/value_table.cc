@@ -42,10 +42,10 @@ ValueId ValueTable::Intern(Value value, Arena* donor) {
     return id;
   }
   const uint64_t hash = HashValue(value);
-  if (const auto known = index_->small.find(Hashed{value, hash}); known != index_->small.end()) return known->second;
-  values_.push_back(CopyValue(value, arena_, donor));
-  index_->small.emplace(Hashed{values_.back(), hash}, id);
-  return id;
+  const auto add = [&](const auto& insert) {
+    insert(Hashed{values_.emplace_back(CopyValue(value, arena_, donor)), hash}, id);
+  };
+  return index_->small.lazy_emplace(Hashed{value, hash}, add)->second;
 }
 
 ValueId ValueTable::Canonical(ValueId id) {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "runtime/engine/pass_context.h"
 #include "runtime/io/wire.h"
 #include "runtime/passes/data/stages.h"
@@ -58,30 +57,34 @@ Value AddsNoShapes(Matcher& matcher, Args args) {
 
 constexpr int kUnbounded = 1000;
 
-// Of a component that a map function returns.
-int UnknownDimensions(const Function& function, size_t component, Value shape) {
-  if (shape.has_items()) {
-    const auto unknown = static_cast<int>(std::ranges::count(shape.items(), false, &Value::known));
-    // Beside a zero, different sizes give the same number of elements.
-    const bool is_empty = std::ranges::any_of(shape.items(), [](Value dim) { return Identical(dim, Value::Int(0)); });
-    return is_empty && unknown > 0 ? kUnbounded : unknown;
-  }
-  // TensorFlow declares no rank for the variants that hold ragged and sparse tensors.
-  const Graph& body = function.body;
-  const Kind& encoder = body.kind(Origin(body, body.input(function.results[component], 0)).node);
-  const bool is_fixed = encoder.op == op::kSerializeSparse ||
-                        (encoder.op == op::kRaggedTensorToVariant && encoder.attr("batched_input").is_false());
-  return is_fixed ? 0 : kUnbounded;
+int UnknownDimensions(std::span<const Value> dims) {
+  const auto unknown = static_cast<int>(std::ranges::count(dims, false, &Value::known));
+  // Beside a zero, different sizes give the same number of elements.
+  const auto is_zero = [](Value dim) { return dim.known() && dim.integer() == 0; };
+  return unknown > 0 && std::ranges::any_of(dims, is_zero) ? kUnbounded : unknown;
+}
+
+// TensorFlow declares no rank for the variants that hold ragged and sparse tensors.
+bool IsEncodedInFixedShape(const Function* function, size_t component) {
+  if (function == nullptr || component >= function->results.size()) return false;
+  const Graph& body = function->body;
+  const Kind& encoder = body.kind(Origin(body, body.input(function->results[component], 0)).node);
+  return encoder.op == op::kSerializeSparse ||
+         (encoder.op == op::kRaggedTensorToVariant && encoder.attr("batched_input").is_false());
 }
 
 Value MostUnknownDimensions(Matcher& matcher, Args args) {
   const Kind* kind = KindOf(matcher, args[0]);
-  const Function* function = kind == nullptr ? nullptr : FunctionIn(matcher.module(), kind->attr("f"));
-  if (function == nullptr) return {};
-  const std::span<const Value> shapes = ElementShapes(*kind);
-  if (shapes.size() != function->results.size()) return {};
+  const std::span<const Value> shapes = kind == nullptr ? std::span<const Value>() : ElementShapes(*kind);
+  if (shapes.empty()) return {};
   int most = 0;
-  for (size_t i = 0; i < shapes.size(); ++i) most = std::max(most, UnknownDimensions(*function, i, shapes[i]));
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (shapes[i].has_items()) {
+      most = std::max(most, UnknownDimensions(shapes[i].items()));
+    } else if (!IsEncodedInFixedShape(FunctionIn(matcher.module(), kind->attr("f")), i)) {
+      most = kUnbounded;
+    }
+  }
   return Value::Int(most);
 }
 
@@ -92,9 +95,14 @@ Value JoinNames(Matcher& matcher, Args args) {
   // So that a long chain of stages does not make names of quadratic total length.
   constexpr size_t kMaxLength = 4096;
   if (first.size() > kMaxLength) return args[0];
-  std::string metadata;
-  wire::AppendField(metadata, kNameTag, absl::StrCat(first, ",", second));
-  return Value::String(matcher.arena().Copy(metadata));
+  std::string header;
+  const size_t length = first.size() + 1 + second.size();
+  wire::AppendHeader(header, kNameTag, length);
+  const std::span<char> metadata = matcher.arena().Allocate<char>(header.size() + length);
+  char* next = metadata.data();
+  for (const std::string_view part : {std::string_view(header), first, std::string_view(","), second})
+    next = std::ranges::copy(part, next).out;
+  return Value::String({metadata.data(), metadata.size()});
 }
 
 const ExternRegistration kRegistrations[] = {

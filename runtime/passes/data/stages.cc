@@ -47,6 +47,9 @@ constexpr std::array<StageFacts, op::kCatalogueSize> kFacts = [] {
   add(kIgnoresErrors | kSelects, {kIgnoreErrorsDataset, kExperimentalIgnoreErrorsDataset});
   add(kInspects | kSelects, {kGlobalShuffleDataset, kAssertPrevDataset});
   add(kInspects, {kGetElementAtIndex, kIndexFlatMapDataset, kDatasetFingerprint});
+  add(kAssertsNext, {kAssertNextDataset, kExperimentalAssertNextDataset});
+  add(kScans, {kScanDataset, kExperimentalScanDataset});
+  add(kRestores, {kDeserializeIterator});
   add(kIterates, {kMakeIterator, kMultiDeviceIteratorInit, kDatasetToGraph, kDatasetToGraphV2});
   add(kConsumes, {
       kReduceDataset, kDatasetToSingleElement, kDatasetToTFRecord, kExperimentalDatasetToTFRecord, kSaveDataset,
@@ -57,7 +60,7 @@ constexpr std::array<StageFacts, op::kCatalogueSize> kFacts = [] {
 
 }  // namespace
 
-bool StageIs(OpId op, StageFacts any_of) { return op < kFacts.size() && (kFacts[op] & any_of) != 0; }
+StageFacts StageFactsOf(OpId op) { return op < kFacts.size() ? kFacts[op] : 0; }
 
 bool IsStage(const Kind& kind) {
   const OpSchema* schema = kind.schema;
@@ -97,13 +100,14 @@ std::span<const Value> ElementShapes(const Kind& kind) { return kind.attr("outpu
 
 Function* FunctionIn(const Module& module, Value func) {
   Function* function = func.is(Value::Type::kFunc) ? module.FindFunction(func.func().name) : nullptr;
-  if (function == nullptr) return nullptr;
+  return function != nullptr && IsConcrete(*function, func.func()) ? function : nullptr;
+}
+
+bool IsConcrete(const Function& function, const FuncRef& func) {
   const auto is_internal = [](const NamedValue& attr) { return attr.name.starts_with('_'); };
-  const auto has_type = [&](NodeId node) { return function->body.kind(node).attr("T").is(Value::Type::kDType); };
-  const bool is_concrete = std::ranges::all_of(func.func().attrs, is_internal) &&
-                           std::ranges::all_of(function->arguments, has_type) &&
-                           std::ranges::all_of(function->results, has_type);
-  return is_concrete ? function : nullptr;
+  const auto has_type = [&](NodeId node) { return function.body.kind(node).attr("T").is(Value::Type::kDType); };
+  return std::ranges::all_of(func.attrs, is_internal) && std::ranges::all_of(function.arguments, has_type) &&
+         std::ranges::all_of(function.results, has_type);
 }
 
 Tensor Origin(const Graph& graph, Tensor tensor) {

@@ -26,10 +26,14 @@ enum : StageFacts {
   kShuffles = 1U << 9,       // Draws from `seed` and `seed2`.
   kIterates = 1U << 10,      // Is not a stage: it hands input 0 to an iterator, or to the outside.
   kConsumes = 1U << 11,      // Is not a stage: it goes through a dataset itself, each time that it runs.
+  kAssertsNext = 1U << 12,   // Depends on which ops the stages after it are.
+  kScans = 1U << 13,         // Calls `f` once on each element of input 0 and a state.
+  kRestores = 1U << 14,      // Is not a stage: it sets an iterator from a checkpoint.
 };
 }  // namespace stage
 
-bool StageIs(OpId op, StageFacts any_of);
+StageFacts StageFactsOf(OpId op);
+inline bool StageIs(OpId op, StageFacts any_of) { return (StageFactsOf(op) & any_of) != 0; }
 
 // Whether the node's one output is a dataset.
 bool IsStage(const Kind& kind);
@@ -65,6 +69,8 @@ std::span<const Value> ElementShapes(const Kind& kind);
 
 // The library function that a func attr names. Null if there is none, or if it is a template.
 Function* FunctionIn(const Module& module, Value func);
+// Whether `func` names `function` as it is, with nothing to be filled in.
+bool IsConcrete(const Function& function, const FuncRef& func);
 
 // The node that computes a tensor, looking through Identity and IdentityN.
 Tensor Origin(const Graph& graph, Tensor tensor);

@@ -24,6 +24,11 @@ bool ReshufflesFromSeeds(Place stage) {
          ConstantInput(stage, "seed2") != 0;
 }
 
+// Such a stage takes an OutOfRange error of its function for the end, and does not remember it.
+bool Resumes(const Kind& kind) {
+  return StageIs(kind.op, stage::kMap | stage::kScans) && !kind.attr("preserve_cardinality").is_true();
+}
+
 // Building a dataset does nothing, whatever its OpDef says.
 bool IsHarmless(const Kind& kind) {
   constexpr std::array<OpId, 6> kOps = {op::kAssert,         op::kReadFile,           op::kMatchingFiles,
@@ -35,63 +40,73 @@ bool IsHarmless(const Kind& kind) {
 
 bool IsSeeded(const Kind& kind) { return kind.attr("seed").integer() != 0 || kind.attr("seed2").integer() != 0; }
 
-bool Surroundings::IsInspected(Place stage) {
-  if (!restores_iterators_) {
-    restores_iterators_ = false;
-    const KindTable& kinds = module_.kinds();
-    for (size_t id = 0; id < kinds.size(); ++id) *restores_iterators_ |= kinds[id].op == op::kDeserializeIterator;
+Surroundings::Surroundings(PassContext& context) : context_(context), module_(context.module()) {
+  const KindTable& kinds = module_.kinds();
+  for (size_t id = 0; id < kinds.size(); ++id) {
+    present_ |= StageFactsOf(kinds[id].op);
+    any_resumes_ |= kinds[id].Is(fact::kCallsFunction) && Resumes(kinds[id]);
   }
-  return *restores_iterators_ || Holds(kInspects, stage) || Holds(kAssertsNext, stage);
+}
+
+bool Surroundings::IsInspected(Place stage) {
+  return (present_ & stage::kRestores) != 0 || Holds(kInspects, stage) || Holds(kAssertsNext, stage);
 }
 
 bool Surroundings::MayReadAhead(Place stage) { return !Holds(kKeepsState, stage) || !Holds(kShowsState, stage); }
 
 bool Surroundings::IsRepeatable(const Function& function) { return HasOnlyHarmlessEffects(function, false); }
 
-const std::vector<Place>& Surroundings::Candidates() {
-  if (candidates_) return *candidates_;
-  candidates_.emplace();
-  for (Graph* graph : module_.AllGraphs()) {
-    for (NodeId node = 0; node < graph->id_limit(); ++node) {
-      if (StageIs(graph->op(node), ~StageFacts{0}) || graph->kind(node).Is(fact::kCallsFunction))
-        candidates_->push_back({graph, node});
+template <typename Predicate>
+std::vector<Place> Surroundings::Find(const Predicate& holds) {
+  if (!candidates_) {
+    candidates_.emplace();
+    for (Graph* graph : module_.AllGraphs()) {
+      for (NodeId node = 0; node < graph->id_limit(); ++node) {
+        if (StageFactsOf(graph->op(node)) != 0 || graph->kind(node).Is(fact::kCallsFunction))
+          candidates_->push_back({graph, node});
+      }
     }
   }
-  return *candidates_;
+  std::vector<Place> found;
+  for (const Place place : *candidates_) {
+    if (place.graph->alive(place.node) && holds(place)) found.push_back(place);
+  }
+  return found;
+}
+
+std::vector<Place> Surroundings::FindAll(StageFacts any_of) {
+  if ((present_ & any_of) == 0) return {};
+  return Find([any_of](Place place) { return StageIs(place.kind().op, any_of); });
 }
 
 bool Surroundings::Holds(Trait trait, Place place) {
-  if (!holders_[trait]) {
-    std::vector<Place> starts;
-    std::ranges::copy_if(Candidates(), std::back_inserter(starts),
-                         [&](Place other) { return other.graph->alive(other.node) && Starts(trait, other); });
-    holders_[trait] = Spread(std::move(starts), trait < kFirstBackward);
-  }
-  return holders_[trait]->contains(place);
+  if (!holders_[trait]) holders_[trait] = Spread(Starts(trait), trait < kFirstBackward);
+  return !holders_[trait]->empty() && holders_[trait]->contains(place);
 }
 
-bool Surroundings::Starts(Trait trait, Place place) {
-  const OpId op = place.graph->op(place.node);
+std::vector<Place> Surroundings::Starts(Trait trait) {
   switch (trait) {
     case kAssertsNext:
-      return op == op::kAssertNextDataset || op == op::kExperimentalAssertNextDataset;
+      return FindAll(stage::kAssertsNext);
     case kResumes:
-      // Such a stage takes an OutOfRange error of its function for the end, and does not remember it.
-      return (StageIs(op, stage::kMap) || op == op::kScanDataset || op == op::kExperimentalScanDataset) &&
-             !place.kind().attr("preserve_cardinality").is_true();
+      return any_resumes_ ? Find([](Place place) { return Resumes(place.kind()); }) : std::vector<Place>();
     case kCountsIterators:
-      return StageIs(op, stage::kShuffles) && ReshufflesFromSeeds(place);
+      return Find([](Place place) { return StageIs(place.kind().op, stage::kShuffles) && ReshufflesFromSeeds(place); });
     case kKeepsState:
-      return RunsStatefulFunction(place.kind()) ||
-             (StageIs(op, stage::kRereads | stage::kFlattens) && CountsIterators(place));
+      return Find([this](Place place) {
+        return RunsStatefulFunction(place.kind()) ||
+               (StageIs(place.kind().op, stage::kRereads | stage::kFlattens) && CountsIterators(place));
+      });
     case kInspects:
-      return StageIs(op, stage::kInspects);
+      return FindAll(stage::kInspects);
     case kIgnoresErrors:
-      return StageIs(op, stage::kIgnoresErrors);
+      return FindAll(stage::kIgnoresErrors);
     case kConsumes:
-      return StageIs(op, stage::kConsumes);
+      return FindAll(stage::kConsumes);
     default:
-      return StageIs(op, stage::kStopsEarly) || RunsStatefulFunction(place.kind());
+      return Find([this](Place place) {
+        return StageIs(place.kind().op, stage::kStopsEarly) || RunsStatefulFunction(place.kind());
+      });
   }
 }
 

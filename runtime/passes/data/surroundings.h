@@ -17,7 +17,7 @@ namespace graft::data {
 // for, and stays safe across rewrites that keep the elements.
 class Surroundings {
  public:
-  explicit Surroundings(PassContext& context) : context_(context), module_(context.module()) {}
+  explicit Surroundings(PassContext& context);
 
   // Something depends on which ops make up its pipeline: an assertion about them, random access, or a saved iterator.
   bool IsInspected(Place stage);
@@ -51,10 +51,13 @@ class Surroundings {
     kNumTraits,
   };
 
-  // The nodes that may start a trait.
-  const std::vector<Place>& Candidates();
   bool Holds(Trait trait, Place place);
-  bool Starts(Trait trait, Place place);
+  // The nodes at which the trait starts.
+  std::vector<Place> Starts(Trait trait);
+  // Those of the stages and the calls of functions for which `holds`.
+  template <typename Predicate>
+  std::vector<Place> Find(const Predicate& holds);
+  std::vector<Place> FindAll(StageFacts any_of);
   absl::flat_hash_set<Place> Spread(std::vector<Place> starts, bool forward);
   // Whether it runs a function that has effects, other than harmless ones and unseeded random ops.
   bool RunsStatefulFunction(const Kind& kind);
@@ -64,7 +67,8 @@ class Surroundings {
   Module& module_;
   std::optional<CallSites> sites_;
   std::optional<std::vector<Place>> candidates_;
-  std::optional<bool> restores_iterators_;
+  StageFacts present_ = 0;  // Of all the ops in the module. Most traits start nowhere, which this shows at once.
+  bool any_resumes_ = false;
   std::array<std::optional<absl::flat_hash_set<Place>>, kNumTraits> holders_;
   absl::flat_hash_map<std::pair<const Function*, bool>, bool> harmless_;
 };
