@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/engine/anchors.h"
+#include "schema/op_ids.h"
 
 namespace graft {
 
@@ -49,6 +50,10 @@ void RewriteCommitter::CollectControls(const RewritePlan& plan, Graph& graph) {
   if (controls_.size() < 2) return;
   std::ranges::sort(controls_);
   controls_.erase(std::ranges::unique(controls_).begin(), controls_.end());
+  // Each rewrite along a chain would otherwise copy the control inputs of all before it.
+  constexpr size_t kMaxInherited = 64;
+  if (plan.waits.size() > kMaxInherited)
+    controls_ = {graph.Add(plan.root, draft_.module().kinds().Make(op::kNoOp, {}), {}, controls_)};
 }
 
 const Kind& RewriteCommitter::FinalKind(NodeId drafted, const RewritePlan& plan) {

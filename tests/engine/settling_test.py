@@ -56,6 +56,11 @@ CASES = {
         "",
         "rule Ping { Sub(x, c) where sum(value(c)) > 0 => Pow(x, c) }  rule Pong { Pow(x, c) => Sub(x, c) }",
     ),
+    "costly guard that declines": (
+        "",
+        "rule Never priority 1 { Sub(x, c) where sum(value(c)) < 0 => x }"
+        "rule Ping { Sub(x, c) => Pow(x, c) }  rule Pong { Pow(x, c) => Sub(x, c) }",
+    ),
     "cycle in a long chain": ("chain", CYCLE),
     "growth in a long chain": ("chain", GROW),
     "cycle behind many controls": ("controls", CYCLE),
@@ -86,3 +91,18 @@ def test_rules_that_rewrite_every_node_of_a_large_graph_settle():
         "Lower": 100_000,
         "Again": 100_000,
     }
+
+
+@pytest.mark.parametrize("passes", ["custom", "default"])
+def test_control_inputs_that_pile_up_along_a_chain_all_stay(passes):
+    length = 20_000
+    graph = judge.GraphDef()
+    graph.node.add(name="n0", op="Placeholder", attr={"dtype": FLOAT})
+    graph.node.add(name="text", op="Placeholder", attr={"dtype": tf.compat.v1.AttrValue(type="DT_STRING")})
+    for number in range(1, length + 1):
+        graph.node.add(name=f"print{number}", op="PrintV2", input=["text"])
+        graph.node.add(name=f"n{number}", op="Relu", input=[f"n{number - 1}", f"^print{number}"], attr={"T": FLOAT})
+    rules = "rule Once { Relu(Relu(x)) => Relu(x) }"
+    optimized = judge.optimize(graph, passes=passes, rules=rules, fetch=[f"n{length}"])
+    waited_for = tf.compat.v1.graph_util.extract_sub_graph(optimized.graph, [f"n{length}"])
+    assert (optimized.count("Relu"), judge.count_ops(waited_for, "PrintV2")) == (1, length)
