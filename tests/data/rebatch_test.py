@@ -72,6 +72,7 @@ IN_PLACE = {
     "zip of equal lengths": lambda: Dataset.zip(batches(), batches().map(lambda x: -x)),
     "zip of full batches": lambda: Dataset.zip(batches(10, drop=True), batches(8)),
     "structured": lambda: Dataset.range(10).map(structured).batch(4).map(lambda d: {**d, "ragged": d["ragged"] * 2}),
+    "cache": lambda: batches().cache().repeat(2),
     "failing": lambda: Dataset.range(10).map(fails_at(6)).batch(4),
 }
 
@@ -85,6 +86,7 @@ AT_THE_END = {
     "the batch's length": ("MapDataset", lambda: batches().map(lambda x: x + tf.size(x, tf.int64))),
     "random": ("MapDataset", lambda: batches().map(lambda x: x + tf.random.uniform([], 0, 99, tf.int64, seed=1))),
     "take": ("TakeDataset", lambda: batches(8).take(1)),
+    "a cache of random values": ("CacheDatasetV2", lambda: noisy(8).batch(4).cache().repeat(2)),
     "skip": ("SkipDataset", lambda: batches().skip(1).prefetch(1)),
     "shuffle": ("ShuffleDatasetV3", lambda: batches().shuffle(3, seed=1)),
     "filter": ("FilterDataset", lambda: batches().filter(lambda x: x[0] != 4)),
@@ -174,10 +176,46 @@ def test_a_graph_needs_a_dataset(tmp_path):
     assert "no dataset" in fail(graph.as_graph_def(), tmp_path)
 
 
-def test_a_reduce_is_named_as_the_reason(tmp_path):
-    with tf.Graph().as_default() as graph:
-        batches().reduce(0, lambda count, _: count + 1)
-    assert "(ReduceDataset) computes its result from whole batches" in fail(graph.as_graph_def(), tmp_path)
+def test_batches_that_were_cached_before_are_not_read(tmp_path):
+    for dataset in (batches(8).cache(), batches(8).cache(str(tmp_path / "cache"))):
+        whole = [batch.numpy().tolist() for batch in dataset]
+        graph = dataset._as_serialized_graph().numpy()
+        variant = tf.raw_ops.DatasetFromGraph(
+            graph_def=judge.optimize(graph, passes="rebatch:num_workers=2").serialized
+        )
+        shares = tf.data.experimental.from_variant(variant, dataset.element_spec)
+        assert [share.numpy().tolist() for share in shares] == [[0, 1], [2, 3], [4, 5], [6, 7]]
+        assert [batch.numpy().tolist() for batch in dataset] == whole
+
+
+def digits_by_reduce(dataset):
+    return dataset.reduce(0, lambda digits, batch: digits * 10 + tf.size(batch))
+
+
+@tf.function
+def digits_by_loop(dataset):
+    digits = 0
+    for batch in dataset():
+        digits = digits * 10 + tf.size(batch)
+        if digits > 1000:
+            break
+    return digits
+
+
+@pytest.mark.parametrize("last", [lambda d: d, lambda d: d.take(9)])
+def test_a_reduce_or_a_loop_gets_shares_if_nothing_else_does(last):
+    for digits in (lambda make: digits_by_reduce(make()), digits_by_loop):
+        with tf.Graph().as_default() as graph:
+            tf.identity(digits(lambda: last(batches(5))), name="digits")
+        optimized = judge.optimize(graph.as_graph_def(), passes="rebatch:num_workers=2")
+        assert judge.run(optimized.graph, ["digits"]) == [221]
+
+
+def test_a_reader_that_needs_whole_batches_is_named(tmp_path):
+    for op, read in (("ReduceDataset", digits_by_reduce), ("DatasetToSingleElement", Dataset.get_single_element)):
+        with tf.Graph().as_default() as graph:
+            read(batches(4, drop=True))
+        assert f"({op})" in fail(graph.as_graph_def(), tmp_path)
 
 
 @pytest.mark.parametrize("options", ["", ":num_workers=0", ":num_workers=-2", ":num_workers=two"])

@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "fmt/format.h"
+#include "runtime/analysis/constants.h"
 #include "runtime/analysis/effects.h"
 #include "runtime/analysis/shapes/calls.h"
 #include "runtime/analysis/shapes/shapes.h"
 #include "runtime/passes/data/rebatch/row_wise.h"
+#include "schema/constant.h"
 #include "schema/op_ids.h"
 
 namespace graft::data {
@@ -65,6 +67,11 @@ std::optional<int64_t> CommonBatchSize(const std::vector<Component>& components)
 bool HasFixedWidth(Value shape, size_t first_axis) {
   return shape.has_items() && shape.items().size() >= first_axis &&
          std::ranges::all_of(shape.items().subspan(first_axis), &Value::known);
+}
+
+bool HasEmptyFileName(Place cache) {
+  const Constant* name = FindConstant(*cache.graph, cache.graph->input(cache.node, 1));
+  return name != nullptr && name->dtype == DType::kString && name->dims.empty() && ElementAt(*name, 0).text().empty();
 }
 
 std::optional<int64_t> RangeLength(Place range) {
@@ -153,7 +160,7 @@ Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& s
   }
   const Elements& input = known_[sources[0]];
   const bool passes_all = StageIs(op, stage::kTransparent) || op == op::kRepeatDataset || op == op::kFlatMapDataset ||
-                          op == op::kConcatenateDataset ||
+                          op == op::kConcatenateDataset || IsPrivateCache(stage) ||
                           (StageIs(op, stage::kFlattens) && ConstantInput(stage, "cycle_length") == 1);
   if (StageIs(op, stage::kMap)) Map(stage, input, elements);
   if (StageIs(op, stage::kBatch)) {
@@ -180,6 +187,16 @@ Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& s
   }
   Count(stage, input, elements);
   return elements;
+}
+
+// A file, or a cache that others share, may hold whole batches already.
+bool ElementAnalysis::IsPrivateCache(Place stage) {
+  const OpId op = stage.kind().op;
+  if ((op != op::kCacheDataset && op != op::kCacheDatasetV2) || !HasEmptyFileName(stage)) return false;
+  if (op == op::kCacheDataset || stage.input(2).kind().op == op::kDummyMemoryCache) return true;
+  // A serialized pipeline names its original's cache, which only saves work unless the input has state.
+  return stage.input(2).kind().op == op::kConst && !surroundings_.KeepsState(stage) &&
+         !surroundings_.CountsIterators(stage);
 }
 
 // For a node that yields the elements of its parts.

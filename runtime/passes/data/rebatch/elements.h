@@ -78,6 +78,7 @@ class ElementAnalysis {
   std::vector<Dataset> Sources(Dataset dataset) const;
   Elements Derive(Dataset dataset, const std::vector<Dataset>& sources);
   Elements DeriveStage(Place stage, const std::vector<Dataset>& sources);
+  bool IsPrivateCache(Place stage);
   void Chain(Place place, const std::vector<Dataset>& parts, Elements& elements);
   void Zip(Place stage, const std::vector<Dataset>& parts, Elements& elements);
   void Map(Place stage, const Elements& input, Elements& elements);

@@ -44,16 +44,39 @@ Value WithAnyLength(Emitter& emit, std::span<const Value> shapes) {
   return emit.List(relaxed);
 }
 
+// AutoGraph makes the body of a `for` loop a scan, whose elements are the loop's variables. Then come a take_while if
+// the loop may break, and the reduce.
+Place ReaderOfBatches(Place reduce) {
+  Place before = reduce.input(0);
+  if (before.kind().op == op::kTakeWhileDataset && before.graph->well_formed(before.node)) before = before.input(0);
+  const bool is_loop = StageIs(before.kind().op, stage::kScans) && before.graph->well_formed(before.node) &&
+                       before.kind().attr("use_default_device").is_false();
+  return is_loop ? before : reduce;
+}
+
+class EndList {
+ public:
+  End& At(Dataset dataset) {
+    const auto [position, is_new] = positions_.try_emplace(dataset, ends_.size());
+    if (is_new) ends_.push_back({.dataset = dataset});
+    return ends_[position->second];
+  }
+  // The dataset that is the node's first input.
+  void AddInputOf(Place reader) {
+    const Tensor input = reader.graph->input(reader.node, 0);
+    At({reader.graph, input}).exits.push_back({reader.node, 0, input.port});
+  }
+  std::vector<End> Take() { return std::move(ends_); }
+
+ private:
+  std::vector<End> ends_;
+  absl::flat_hash_map<Dataset, size_t> positions_;
+};
+
 }  // namespace
 
 std::vector<End> FindEnds(Module& module, const CallSites& sites, ElementAnalysis& analysis) {
-  std::vector<End> ends;
-  absl::flat_hash_map<Dataset, size_t> positions;
-  const auto end_at = [&](Dataset dataset) -> End& {
-    const auto [position, is_new] = positions.try_emplace(dataset, ends.size());
-    if (is_new) ends.push_back({.dataset = dataset});
-    return ends[position->second];
-  };
+  EndList ends;
   const auto is_dataset = [&](Dataset dataset) {
     return DTypeOf(*dataset.graph, dataset.tensor) == DType::kVariant && !analysis.Of(dataset).components.empty();
   };
@@ -65,15 +88,27 @@ std::vector<End> FindEnds(Module& module, const CallSites& sites, ElementAnalysi
       const Dataset own = {graph, {node, 0}};
       if (graph->Has(node, flag::kKept) && !graph->Has(node, flag::kFed) && graph->kind(node).num_outputs == 1 &&
           is_dataset(own))
-        end_at(own);
+        ends.At(own);
       if (graph->num_inputs(node) == 0) continue;
       const Dataset input = {graph, graph->input(node, 0)};
       if (StageIs(graph->op(node), stage::kIterates) ||
           (returns && graph->op(node) == op::k_Retval && is_dataset(input)))
-        end_at(input).exits.push_back({node, 0, input.tensor.port});
+        ends.AddInputOf({graph, node});
     }
   }
-  return ends;
+  return ends.Take();
+}
+
+std::vector<End> FindReducedEnds(Module& module, const CallSites& sites) {
+  EndList ends;
+  for (Graph* graph : module.AllGraphs()) {
+    if (sites.RunsInStage(*graph)) continue;
+    for (NodeId node = 0; node < graph->id_limit(); ++node) {
+      if (graph->alive(node) && graph->op(node) == op::kReduceDataset && graph->well_formed(node))
+        ends.AddInputOf(ReaderOfBatches({graph, node}));
+    }
+  }
+  return ends.Take();
 }
 
 void UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers) {

@@ -9,13 +9,16 @@
 
 namespace graft::data {
 
-// A dataset that goes to an iterator or to the outside.
+// A dataset that goes to an iterator, to a reduce or to the outside.
 struct End {
   Dataset dataset;
   std::vector<Use> exits;  // The edges by which it does. There are none if it is only kept by name.
 };
 
 std::vector<End> FindEnds(Module& module, const CallSites& sites, ElementAnalysis& analysis);
+
+// The datasets that a reduce goes through, or the `for` loop of a tf.function.
+std::vector<End> FindReducedEnds(Module& module, const CallSites& sites);
 
 // Makes iterators, and the ops that read them, declare the shapes of shares. Drops the shape hints after them.
 void UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers);

@@ -44,6 +44,12 @@ std::string WhyNoBatchAxis(const std::vector<Component>& components) {
   return {};
 }
 
+bool HasStaticLength(const std::vector<Component>& components) {
+  return std::ranges::any_of(components, [](const Component& component) {
+    return component.form == Component::kRows && !component.shape.items().empty() && component.shape.items()[0].known();
+  });
+}
+
 class Rebatcher {
  public:
   Rebatcher(PassContext& context, int64_t num_workers, bool use_fallback)
@@ -96,7 +102,7 @@ class Rebatcher {
       for (NodeId node = 0; node < graph->id_limit(); ++node) {
         if (!graph->alive(node) || !StageIs(graph->op(node), stage::kConsumes)) continue;
         return fmt::format(
-            "{} computes its result from whole batches, which shares would change; return the dataset, or read it "
+            "{} takes whole batches, which shares would change; return the dataset, or read it "
             "through an iterator, as `for batch in iter(dataset)` does",
             Describe(module_, {graph, node}));
       }
@@ -105,13 +111,20 @@ class Rebatcher {
   }
 
   absl::Status ChooseEnds() {
-    const std::vector<End> found = FindEnds(module_, sites_, analysis_);
+    std::vector<End> found = FindEnds(module_, sites_, analysis_);
+    const bool are_reduced = found.empty();
+    if (are_reduced) found = FindReducedEnds(module_, sites_);
     if (found.empty()) return Fail(WhyNoEnds());
     // A graph that TensorFlow 1 built holds every dataset that its script made, used or not.
     const bool any_exits = std::ranges::any_of(found, [](const End& end) { return !end.exits.empty(); });
     for (const End& end : found) {
       const std::string why = WhyNoBatchAxis(analysis_.Of(end.dataset).components);
       const std::string name = Describe(module_, end.dataset.place());
+      if (why.empty() && are_reduced && num_workers_ > 1 && HasStaticLength(analysis_.Of(end.dataset).components)) {
+        return Fail(
+            fmt::format("{} was traced for batches of one fixed size; do not drop the remainder, or return the dataset",
+                        Describe(module_, {end.dataset.graph, end.exits[0].consumer})));
+      }
       if (why.empty()) {
         ends_.push_back(end);
       } else if (any_exits && end.exits.empty()) {
@@ -188,6 +201,8 @@ class Rebatcher {
         return Regroup(emit, stage, share, changes[0]);
       }
       stage.graph->SetInput(stage.node, InputIndex(kind, "batch_size"), share);
+    } else if (kind.op == op::kCacheDatasetV2 && stage.input(2).kind().op != op::kDummyMemoryCache) {
+      stage.graph->SetInput(stage.node, 2, emit.Op(op::kDummyMemoryCache, {}));
     } else if (StageIs(kind.op, stage::kMap) && !Identical(changes[0].value, kind.attr("output_shapes"))) {
       changes.push_back({"f", emit.Func(WithoutShapeHints(*FunctionIn(module_, kind.attr("f"))))});
     }
