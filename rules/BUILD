@@ -20,6 +20,7 @@ filegroup(
 DATA_PASSES = [
     "data_cleanup",
     "data_fusion",
+    "fuse_all_filters",
     "fuse_sequential_maps",
 ]
 

@@ -63,10 +63,17 @@ class Comparison {
            std::ranges::equal(left->results, right->results, pair_up);
   }
 
+  // What a func value fills in. Its other attrs only say how to run the function, and a test cannot spell them.
+  static std::vector<NamedValue> Bindings(Value func) {
+    std::vector<NamedValue> attrs(func.func().attrs.begin(), func.func().attrs.end());
+    std::erase_if(attrs, [](const NamedValue& attr) { return attr.name.starts_with('_'); });
+    return attrs;
+  }
+
   bool SameValue(Value left, Value right) {
     if (left.type() != right.type()) return false;
     if (left.is(Value::Type::kFunc)) {
-      return SameFunction(left.func().name, right.func().name) && SameAttrs(left.func().attrs, right.func().attrs);
+      return SameFunction(left.func().name, right.func().name) && SameAttrs(Bindings(left), Bindings(right));
     }
     if (!left.is(Value::Type::kList)) return Identical(left, right);
     return std::ranges::equal(left.items(), right.items(), [&](Value a, Value b) { return SameValue(a, b); });

@@ -113,6 +113,11 @@ const Constant* Draft::ConstantOf(Tensor tensor) {
   return node.constant != nullptr ? node.constant : graft::ConstantOf(*node.kind);
 }
 
+Function* Draft::FindFunction(std::string_view name) const {
+  const auto found = std::ranges::find(functions_, name, [](const auto& function) { return function->name; });
+  return found != functions_.end() ? found->get() : module_.FindFunction(name);
+}
+
 void Draft::CommitFunctions(const Kind& kind) {
   if (functions_.empty()) return;
   for (const std::string_view name : FunctionsNamedBy(kind)) {

@@ -62,6 +62,8 @@ class Draft {
   const Constant* ConstantOf(Tensor tensor);
 
   void AddFunction(std::unique_ptr<Function> function) { functions_.push_back(std::move(function)); }
+  // One of those, or else one of the library. Null if there is none.
+  Function* FindFunction(std::string_view name) const;
   // Moves the new functions that `kind` needs into the library.
   void CommitFunctions(const Kind& kind);
 

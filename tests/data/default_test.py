@@ -1,5 +1,6 @@
 """The default pipeline, and `fuse_sequential_maps`, keep every element."""
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.python.data.experimental.ops import global_shuffle_op, testing
@@ -7,7 +8,7 @@ from tensorflow.python.data.ops import map_op
 
 from tests import judge
 from tests.binary import ROOT
-from tests.data.pipelines import NUMBERS, WORDS, Dataset, fails_at
+from tests.data.pipelines import NUMBERS, WORDS, Dataset, drain, fails_at
 
 
 def square(x):
@@ -175,7 +176,23 @@ LEFT = {
             .filter(lambda d: d["pair"][0] > NUMBERS[2])
             .filter(lambda d: d["text"] != WORDS[5])
         ),
-        ["Range", "Map", "Filter", "Map"],
+        ["Range", "Map", "Filter"],
+    ),
+    "filters of text": (
+        lambda: (
+            Dataset.from_tensor_slices(["1", "a", "22", ""])
+            .filter(lambda s: tf.strings.regex_full_match(s, "[0-9]+"))
+            .filter(lambda s: tf.strings.to_number(s, tf.int32) > 1)
+        ),
+        ["TensorSlice", "Filter"],
+    ),
+    "filters of int32, in a function": (
+        lambda: Dataset.range(4).flat_map(
+            lambda n: Dataset.range(9, output_type=tf.int32)
+            .filter(lambda x: x % 2 == 0)
+            .filter(lambda x: x > tf.cast(n, tf.int32))
+        ),
+        ["Range", "FlatMap"],
     ),
     "a predicate that fails after a map": (
         lambda: Dataset.range(9).map(square).filter(lambda x: fails_at(4)(x) != 9).ignore_errors(),
@@ -192,6 +209,42 @@ LEFT = {
 def test_stages_that_are_left(name):
     make, expected = LEFT[name]
     assert sorted(stages(judge.check_dataset(make()).graph)) == sorted(expected)
+
+
+def parses_twice(x):
+    return tf.strings.to_number(tf.strings.as_string(x)) < tf.strings.to_number(tf.strings.as_string(x * x))
+
+
+NEEDS_THE_POOL = {
+    "a branch": lambda x: tf.cond(x % 2 == 0, lambda: x > 2, lambda: x < 7),
+    "a call": tf.function(lambda x: tf.function(lambda y: y != 3)(x)),
+    "work side by side": parses_twice,
+    "an op that oneDNN replaces": lambda x: tf.linalg.matvec([[0.5]], [tf.cast(x, tf.float32)])[0] > 1,
+}
+
+
+@pytest.mark.parametrize("name", NEEDS_THE_POOL)
+def test_other_filters_fuse_only_on_request(name):
+    predicate = NEEDS_THE_POOL[name]
+    for dataset in (
+        Dataset.range(9).filter(predicate).filter(lambda x: x != 4),
+        Dataset.range(9).filter(lambda x: x != 4).filter(lambda x: fails_at(4)(x) != 5).filter(predicate),
+    ):
+        assert judge.check_dataset(dataset).count("FilterDataset") == 2
+        assert judge.check_dataset(dataset, passes="default,fuse_all_filters").count("FilterDataset") == 1
+
+
+def test_fused_filters_take_subnormals_for_zero_on_any_thread():
+    def positive():
+        numbers = Dataset.from_tensor_slices(np.array([1e-40, 1, 1e-41, 2], np.float32))
+        return numbers.filter(lambda x: x > 0).filter(lambda x: x < 9)
+
+    for dataset in (positive(), positive().prefetch(1)):
+        assert judge.check_dataset(dataset).count("FilterDataset") == 1
+    with tf.Graph().as_default() as graph:
+        tf.identity(tf.compat.v1.data.make_one_shot_iterator(positive().prefetch(1)).get_next(), name="next")
+    optimized = judge.optimize(graph.as_graph_def())
+    assert optimized.fired("FuseFilters") and drain(optimized.graph, "next:0", []) == [1, 2]
 
 
 def test_a_count_stored_as_raw_bytes_is_read():
@@ -223,3 +276,15 @@ def test_a_rule_author_can_compose_functions_with_effects():
 
     dataset = Dataset.range(5).map(checked).map(seeded).ignore_errors()
     assert judge.check_dataset(dataset, passes="custom", rules=rules).count("MapDataset") == 1
+
+
+def test_calls_of_compose_nest():
+    rules = f"""
+        import "{ROOT}/rules/datasets.rules"
+        rule FuseThree {{
+          MapDataset(MapDataset(MapDataset(x, a, f = f), b, f = g), c, f = h)
+          => MapDataset(x, [a..., b..., c...], f = compose(f, compose(g, h)), ...)
+        }}"""
+    dataset = Dataset.range(5).map(lambda x: x + NUMBERS[1]).map(lambda x: x * NUMBERS[2]).map(lambda x: WORDS[x])
+    optimized = judge.check_dataset(dataset, passes="custom,prune", rules=rules)
+    assert (optimized.count("MapDataset"), len(optimized.graph.library.function)) == (1, 1)

@@ -46,6 +46,8 @@ cc_library(
     srcs = [
         "compose.cc",
         "externs.cc",
+        "one_thread.cc",
+        "one_thread.h",
     ],
     visibility = ["//visibility:public"],
     deps = [

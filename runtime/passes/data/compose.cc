@@ -1,4 +1,4 @@
-// The externs that make functions: `compose`, `with_verdict`, `conjoin` and `pick`.
+// The externs that make functions: `compose`, `with_verdict`, `conjoin` and `pick`, and `suits_one_thread`.
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -8,9 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "runtime/analysis/effects.h"
+#include "runtime/engine/draft.h"
 #include "runtime/engine/externs.h"
 #include "runtime/engine/pass_context.h"
 #include "runtime/passes/data/emitter.h"
+#include "runtime/passes/data/one_thread.h"
 #include "runtime/passes/data/stages.h"
 #include "schema/op_ids.h"
 
@@ -37,6 +39,12 @@ bool OnlyDescribes(const NamedValue& attr) {
   return std::ranges::find(kNames, attr.name) != kNames.end();
 }
 
+// It may be one that the rule has just made. Null if there is none, or if it is a template.
+const Function* ConcreteFunction(Matcher& matcher, Value func) {
+  const Function* function = matcher.draft().FindFunction(func.func().name);
+  return function != nullptr && IsConcrete(*function, func.func()) ? function : nullptr;
+}
+
 // The two functions that an extern is given, and the one that it makes of them.
 class Combination {
  public:
@@ -54,8 +62,8 @@ class Combination {
   }
 
   Value Compose(bool returns_both) {
-    if (first_ == nullptr || second_ == nullptr || !TakesFirst(first_->results) ||
-        !Start(returns_both ? "with_verdict" : "composed"))
+    if (first_ == nullptr || second_ == nullptr || !RunsAsUsual(*first_) || !RunsAsUsual(*second_) ||
+        !TakesFirst(first_->results) || !Start(returns_both ? "with_verdict" : "composed"))
       return {};
     const std::vector<Tensor> arguments = CopyArguments(module_, *made_, *first_, first_->arguments);
     const std::vector<Tensor> captures =
@@ -99,28 +107,68 @@ class Combination {
     inputs.insert(inputs.end(), arguments.begin(), arguments.begin() + num_shared);
     inputs.insert(inputs.end(), captures.begin(), captures.end());
 
-    std::unique_ptr<Function> never = NewStageFunction(module_, "never", second_->name);
-    CopyArguments(module_, *never, *second_, second_->arguments);
-    module_.AddResult(*never, "keep", DType::kBool, Emitter(module_, never->body).Bool(false));
-    const Tensor keep = emit.Op(second_->is_stateful ? op::kIf : op::kStatelessIf, inputs,
-                                {{"then_branch", emit.Func(*second_)},
-                                 {"else_branch", matcher_.AddFunction(std::move(never))},
-                                 {"Tout", emit.List({Value::Of(DType::kBool)})},
-                                 {"_lower_using_switch_merge", Value::Bool(true)}});
-    module_.AddResult(*made_, "keep", DType::kBool, keep);
-    return matcher_.AddFunction(std::move(made_));
+    const bool on_one_thread = SuitsOneThread(module_, *first_) && SuitsOneThread(module_, *second_);
+    module_.AddResult(*made_, "keep", DType::kBool,
+                      on_one_thread ? SecondInLoop(emit, inputs) : SecondInBranch(emit, inputs));
+    if (!on_one_thread) return matcher_.AddFunction(std::move(made_));
+    MarkForOneThread(*made_);
+    return OnOneThread(matcher_.AddFunction(std::move(made_)), matcher_.arena());
   }
 
  private:
+  // Each of these two runs the second predicate if inputs[0] holds, on the other inputs.
+  Tensor SecondInBranch(Emitter& emit, std::span<const Tensor> inputs) {
+    std::unique_ptr<Function> never = NewStageFunction(module_, "never", second_->name);
+    CopyArguments(module_, *never, *second_, second_->arguments);
+    module_.AddResult(*never, "keep", DType::kBool, Emitter(module_, never->body).Bool(false));
+    return emit.Op(second_->is_stateful ? op::kIf : op::kStatelessIf, inputs,
+                   {{"then_branch", emit.Func(*second_)},
+                    {"else_branch", matcher_.AddFunction(std::move(never))},
+                    {"Tout", emit.List({Value::Of(DType::kBool)})},
+                    {"_lower_using_switch_merge", Value::Bool(true)}});
+  }
+
+  // An If would hand its branch to the thread pool, and a While does not. This one goes round at most once.
+  Tensor SecondInLoop(Emitter& emit, std::vector<Tensor> inputs) {
+    std::unique_ptr<Function> cond = NewStageFunction(module_, "is_due", second_->name);
+    std::unique_ptr<Function> body = NewStageFunction(module_, "judge", second_->name);
+    std::vector<Tensor> arguments;
+    for (Function* part : {cond.get(), body.get()}) {
+      module_.AddArgument(*part, "due", DType::kBool);
+      module_.AddArgument(*part, "keep", DType::kBool);
+      arguments = CopyArguments(module_, *part, *second_, second_->arguments);
+    }
+    module_.AddResult(*cond, "is_due", DType::kBool, {cond->arguments[0], 0});
+    Emitter in_body(module_, body->body);
+    module_.AddResult(*body, "still_due", DType::kBool, in_body.Bool(false));
+    module_.AddResult(*body, "verdict", DType::kBool, in_body.Inline(*second_, arguments).results[0]);
+    for (const Tensor argument : arguments)
+      module_.AddResult(*body, "same", TypeOfPort(*body, argument.node), argument);
+
+    inputs.insert(inputs.begin() + 1, emit.Bool(false));
+    const Tensor loop =
+        emit.Op(op::kStatelessWhile, inputs,
+                {{"cond", matcher_.AddFunction(std::move(cond))}, {"body", matcher_.AddFunction(std::move(body))}});
+    return {loop.node, 1};
+  }
+
+  bool RunsAsUsual(const Function& function) {
+    return std::ranges::none_of(function.attrs, IsOneThreadMark) ||
+           Decline("a function runs on one thread, and would be slower as a part of another");
+  }
+
   bool Decline(std::string_view why) {
     return matcher_.reason().Because([why] { return std::string(why); });
   }
 
   const Function* Find(Value func) {
-    const Function* function = FunctionIn(module_, func);
+    const Function* function = ConcreteFunction(matcher_, func);
+    const auto may_go = [&](const NamedValue& attr) {
+      return OnlyDescribes(attr) || (IsOneThreadMark(attr) && NumParts(*function) > 1);
+    };
     if (function == nullptr) {
       Decline("a function is a template, or is not in the library");
-    } else if (!std::ranges::all_of(function->attrs, OnlyDescribes)) {
+    } else if (!std::ranges::all_of(function->attrs, may_go)) {
       Decline("a function has an attr that its parts would lose");
     } else if (matcher_.context().effects().OfFunction(function->name) && HasV1ControlFlow(function->body)) {
       Decline("a function has effects and V1 control flow, so nothing can wait for them");
@@ -198,6 +246,11 @@ const ExternRegistration kPick("pick", "(list(dtype), list(int)) -> func", [](Ma
 
 const ExternRegistration kConjoin("conjoin", "(func, func, int) -> func", [](Matcher& matcher, Args args) {
   return Combination(matcher, args).Conjoin(args[2].integer());
+});
+
+const ExternRegistration kSuitsOneThread("suits_one_thread", "(func) -> bool", [](Matcher& matcher, Args args) {
+  const Function* function = ConcreteFunction(matcher, args[0]);
+  return function == nullptr ? Value() : Value::Bool(SuitsOneThread(matcher.module(), *function));
 });
 
 }  // namespace

@@ -1,0 +1,72 @@
+#include "runtime/passes/data/one_thread.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "runtime/graph/order.h"
+#include "schema/op_ids.h"
+
+namespace graft::data {
+namespace {
+
+// A filter takes its executor from its predicate's func attr only if the predicate is not split among devices, which
+// this attr rules out. Such a function is also not placed, optimized or given oneDNN's kernels.
+constexpr std::string_view kMark = "experimental_ints_on_device";
+constexpr NamedValue kExecutor[] = {{"_executor", Value::String("SINGLE_THREADED_EXECUTOR")}};
+
+// These either take less time than waking a thread does, or use all cores themselves.
+constexpr std::array<bool, op::kCatalogueSize> kIsQuick = [] {
+  using namespace op;  // NOLINT(google-build-using-namespace)
+  std::array<bool, kCatalogueSize> is_quick{};
+  // clang-format off
+  for (const OpId op : {
+      kAbs, kAdd, kAddV2, kAll, kAny, kBitcast, kBitwiseAnd, kBitwiseOr, kBitwiseXor, kCast, kCeil, kConcatV2, kConst,
+      kDiv, kEnsureShape, kEqual, kExpandDims, kFill, kFloor, kFloorDiv, kFloorMod, kGatherV2, kGreater, kGreaterEqual,
+      kIdentity, kIdentityN, kIsFinite, kIsInf, kIsNan, kLeftShift, kLess, kLessEqual, kLogicalAnd, kLogicalNot,
+      kLogicalOr, kMax, kMaximum, kMean, kMin, kMinimum, kMod, kMul, kNeg, kNoOp, kNotEqual, kPack, kProd, kRange, kRank,
+      kRealDiv, kReshape, kRightShift, kRound, kSelect, kSelectV2, kShape, kSign, kSize, kSlice, kSqrt, kSquare,
+      kSqueeze, kStridedSlice, kStringLength, kSub, kSum, kTruncateDiv, kTruncateMod, kUnpack}) {
+    is_quick[op] = true;
+  }
+  // clang-format on
+  return is_quick;
+}();
+
+bool HasOneDnnKernel(const Module& module, const Kind& kind) {
+  return IsFloating(kind.first_output_type) && module.ops().Find(absl::StrCat("_Mkl", kind.schema->name));
+}
+
+}  // namespace
+
+bool SuitsOneThread(const Module& module, const Function& function) {
+  if (std::ranges::any_of(function.attrs, IsOneThreadMark)) return true;
+  const Graph& body = function.body;
+  // No two slow ops can run side by side if one path has them all.
+  std::vector<int> slow_on_path(body.id_limit());
+  int num_slow = 0;
+  for (const NodeId node : TopologicalOrder(body)) {
+    if (body.Has(node, flag::kArgument | flag::kResult)) continue;
+    const Kind& kind = body.kind(node);
+    if (!body.well_formed(node) || kind.op >= op::kCatalogueSize || body.device(node) != kEmptyString ||
+        kind.Is(fact::kEffects | fact::kControlFlow | fact::kCallsFunction | fact::kRefInput | fact::kRefOutput) ||
+        HasOneDnnKernel(module, kind))
+      return false;
+    for (const Tensor input : body.all_inputs(node))
+      slow_on_path[node] = std::max(slow_on_path[node], slow_on_path[input.node]);
+    if (!kIsQuick[kind.op] && ++slow_on_path[node] != ++num_slow) return false;
+  }
+  return true;
+}
+
+void MarkForOneThread(Function& function) {
+  const auto place = std::ranges::lower_bound(function.attrs, kMark, {}, &NamedValue::name);
+  function.attrs.insert(place, {kMark, Value::Bool(true)});
+}
+
+bool IsOneThreadMark(const NamedValue& attr) { return attr.name == kMark && attr.value.is_true(); }
+
+Value OnOneThread(Value func, Arena& arena) { return Value::Of(arena.New(FuncRef{func.func().name, kExecutor})); }
+
+}  // namespace graft::data
