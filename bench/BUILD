@@ -14,3 +14,15 @@ filegroup(
     ],
     visibility = ["//tests:__subpackages__"],
 )
+
+# For tests: makes the survey's graphs.
+filegroup(
+    name = "survey_graphs",
+    testonly = True,
+    srcs = [
+        "survey/blocks.py",
+        "survey/builder.py",
+        "survey/graphs.py",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)

@@ -39,6 +39,13 @@ def parse_arguments() -> argparse.Namespace:
         help="use only this Keras application; may be repeated",
     )
     parser.add_argument("--record", action="store_true", help="also put the tables into docs/performance.md")
+    parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="confine the survey to this input or feature; may be repeated",
+    )
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -62,8 +69,9 @@ def main() -> int:
         module = importlib.import_module(f"bench.{BENCHMARKS[name].parent.name}.{name}_bench")
         first = len(tables)
         with tempfile.TemporaryDirectory(prefix="graft-bench-") as scratch:
+            setup = Setup(Path(scratch), arguments.runs, arguments.application or APPLICATIONS, arguments.only)
             try:
-                for table in module.run(Setup(Path(scratch), arguments.runs, arguments.application or APPLICATIONS)):
+                for table in module.run(setup):
                     print(table.markdown(), flush=True)
                     tables.append(table)
             except subprocess.CalledProcessError as error:

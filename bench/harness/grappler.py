@@ -19,7 +19,9 @@ class Result:
     file_to_file_ms: float
 
 
-def optimize(source: Path, output: Path, passes: str, fetch: Iterable[str], *, runs: int) -> Result:
+def optimize(
+    source: Path, output: Path, passes: str, fetch: Iterable[str], *, runs: int, timeout: float | None = None
+) -> Result:
     """`passes` is none, cse, defaults, layout, or the name of a tf.data optimizer."""
     flags = {"input": source, "output": output, "passes": passes, "fetch": ",".join(fetch), "runs": runs}
-    return Result(**peers.run("grappler", flags))
+    return Result(**peers.run("grappler", flags, timeout))

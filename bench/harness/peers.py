@@ -61,7 +61,7 @@ def build(name: str) -> Path:
     return program
 
 
-def run(name: str, flags: Mapping[str, object]) -> dict[str, Any]:
+def run(name: str, flags: Mapping[str, object], timeout: float | None = None) -> dict[str, Any]:
     """Runs a peer, and returns the JSON that it prints."""
     command = [str(build(name)), *(f"--{flag}={value}" for flag, value in flags.items())]
-    return json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    return json.loads(subprocess.run(command, capture_output=True, text=True, check=True, timeout=timeout).stdout)

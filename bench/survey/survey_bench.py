@@ -1,0 +1,167 @@
+"""Every feature on inputs of many shapes and sizes, to find what is slow or grows too fast."""
+
+import csv
+import math
+import os
+import statistics
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from bench.harness import graft, grappler
+from bench.harness.setup import Setup
+from bench.harness.table import Cell, Judged, Table, at_least, at_most, show
+from bench.survey import inputs
+from bench.survey.features import ON_GRAPHS, ON_PIPELINES, ON_RULES, Case, Feature
+from bench.survey.rule_files import RULE_FILES
+from tools.workspace import ROOT
+
+SMALL, LARGE, HUGE = 10_000, 100_000, 1_000_000
+FEW_RULES, MANY_RULES = 500, 5_000
+# Of the time, for ten times the size. Above 10 is room for a graph that outgrows a cache.
+MAX_GROWTH = 25
+GRAPPLER_LIMIT_S = 6
+# A measurement is repeated only until it has taken this long.
+REPEAT_MS = 60
+
+T = TypeVar("T")
+# By input and feature: the milliseconds at the smaller size and at the larger.
+Times = dict[tuple[str, str], tuple[float, float]]
+
+
+def best_ms(feature: Feature, case: Case, runs: int) -> float:
+    times: list[float] = []
+    try:
+        while len(times) < runs and sum(times) < REPEAT_MS:
+            times.append(feature(case))
+    except subprocess.TimeoutExpired:
+        return math.inf
+    return min(times)
+
+
+def growth(small: float, large: float) -> float:
+    return math.inf if math.isinf(large) else large / small
+
+
+def worst_growth(times: Mapping[str, tuple[float, float]]) -> Judged:
+    name = max(times, key=lambda name: growth(*times[name]))
+    factor = growth(*times[name])
+    return Judged(f"{show(factor)}x, {name}", factor <= MAX_GROWTH)
+
+
+def chosen(table: Mapping[str, T], setup: Setup, *rivals: Mapping[str, object]) -> dict[str, T]:
+    """The entries that --only names. All, if it names none here or among the rivals."""
+    narrowed = any(name in names for name in setup.only for names in (table, *rivals))
+    return {name: entry for name, entry in table.items() if name in setup.only or not narrowed}
+
+
+def against_grappler(case: Case, ours_ms: float) -> dict[str, Cell]:
+    if case.graph.suffix == ".meta" or case.cut():
+        return {"Grappler, ms": None, "faster (≥ 2x)": None}
+    fetch = case.graph.with_suffix(".fetch").read_text().split(",")
+    try:
+        theirs = grappler.optimize(case.graph, case.output, "defaults", fetch, runs=1, timeout=GRAPPLER_LIMIT_S)
+    except subprocess.TimeoutExpired:
+        # Its first second is for loading TensorFlow.
+        least_ms = (GRAPPLER_LIMIT_S - 1) * 1000
+        faster = Judged(f"over {show(least_ms / ours_ms)}x", least_ms >= 2 * ours_ms)
+        return {"Grappler, ms": f"over {show(least_ms)}", "faster (≥ 2x)": faster}
+    except subprocess.CalledProcessError:
+        return {"Grappler, ms": "fails", "faster (≥ 2x)": None}
+    return {"Grappler, ms": theirs.file_to_file_ms, "faster (≥ 2x)": at_least(theirs.file_to_file_ms / ours_ms, 2, "x")}
+
+
+def survey_graphs(setup: Setup) -> Iterator[Table]:
+    graphs = chosen(inputs.GRAPHS, setup, RULE_FILES)
+    on_graphs = chosen(ON_GRAPHS, setup, ON_PIPELINES, ON_RULES)
+    on_pipelines = chosen(ON_PIPELINES, setup, ON_GRAPHS, ON_RULES)
+    graphs = {name: graph for name, graph in graphs.items() if on_graphs or (on_pipelines and graph.datasets)}
+    paths = inputs.graphs(graphs, (SMALL, LARGE, HUGE) if "default" in on_graphs else (SMALL, LARGE))
+
+    times: Times = {}
+    by_input = Table(f"Each graph: the default pipeline on about {SMALL:,} nodes, and what more of them cost")
+    for name, graph in graphs.items():
+        small, large = (Case(paths[name, size], setup.scratch) for size in (SMALL, LARGE))
+        features = on_graphs | (on_pipelines if graph.datasets else {})
+        own = {key: (best_ms(run, small, setup.runs), best_ms(run, large, setup.runs)) for key, run in features.items()}
+        times |= {(name, key): pair for key, pair in own.items()}
+        row: dict[str, Cell] = {"graph": f"`{name}`: {graph.title}"}
+        if "default" in own:
+            small_ms, large_ms = own["default"]
+            huge_ms = best_ms(features["default"], Case(paths[name, HUGE], setup.scratch), 1)
+            row |= against_grappler(small, small_ms)
+            row |= {"Graft, ms": small_ms, "10x, ms": large_ms, "100x, ms": huge_ms}
+            own["default at 100x"] = large_ms, huge_ms
+        by_input.add(row | {f"worst growth for 10x (≤ {MAX_GROWTH}x)": worst_growth(own)})
+    if times:
+        yield by_input
+        yield by_feature(times)
+
+
+def by_feature(times: Times) -> Table:
+    table = Table(f"Each feature on about {LARGE:,} nodes")
+    for feature in dict.fromkeys(feature for _, feature in times):
+        own = {name: pair for (name, key), pair in times.items() if key == feature}
+        slowest = max(own, key=lambda name: own[name][1])
+        table.add(
+            {
+                "feature": f"`{feature}`",
+                "median, ms": statistics.median(large for _, large in own.values()),
+                "slowest, ms": f"{show(own[slowest][1])}, {slowest}",
+                f"worst growth for 10x (≤ {MAX_GROWTH}x)": worst_growth(own),
+            }
+        )
+    return table
+
+
+def survey_rule_files(setup: Setup) -> Iterator[Table]:
+    files = chosen(RULE_FILES, setup, inputs.GRAPHS)
+    features = chosen(ON_RULES, setup, ON_GRAPHS, ON_PIPELINES)
+    if not files or not features:
+        return
+    graph = inputs.graphs(["chain"], [SMALL])["chain", SMALL]
+    table = Table(f"Each feature on {MANY_RULES:,} rules, ms")
+    for name, rule_file in files.items():
+        few, many = (Case(graph, setup.scratch, setup.scratch / f"{name}_{n}.rules") for n in (FEW_RULES, MANY_RULES))
+        for case, size in ((few, FEW_RULES), (many, MANY_RULES)):
+            Path(str(case.rules)).write_text("\n\n".join(rule_file.write(size)) + "\n")
+        own = {key: (best_ms(run, few, setup.runs), best_ms(run, many, setup.runs)) for key, run in features.items()}
+        row: dict[str, Cell] = {"rules": f"`{name}`: {rule_file.title}"}
+        row |= {f"`{key}`": many_ms for key, (_, many_ms) in own.items()}
+        table.add(row | {f"worst growth from {FEW_RULES} (≤ {MAX_GROWTH}x)": worst_growth(own)})
+    yield table
+
+
+def survey_corpus(setup: Setup) -> Iterator[Table]:
+    corpus = Path(os.environ.get("GRAFT_CORPUS") or ROOT.parent / "shared/corpus")
+    if not corpus.is_dir():
+        print(f"No real models are timed, as there is no corpus at {corpus}. GRAFT_CORPUS names another.\n")
+        return
+    models = csv.DictReader((corpus / "SOURCES.tsv").read_text().splitlines(), delimiter="\t")
+    by_kind: dict[str, list[tuple[float, float]]] = {}
+    for model in models:
+        if "inputs name absent nodes" in model["oddities"]:
+            continue
+        source = corpus / model["path"]
+        output = setup.scratch / f"corpus{sum(map(len, by_kind.values()))}{source.suffix}"
+        result = graft.optimize(source, output, runs=1)
+        by_kind.setdefault(model["kind"], []).append((result.file_to_file_ms, result.process_ms))
+    table = Table("The default pipeline on real models")
+    for kind, times in sorted(by_kind.items()):
+        file_to_file, process = zip(*times, strict=True)
+        row: dict[str, Cell] = {"kind": kind, "models": len(times), "median, ms": statistics.median(file_to_file)}
+        table.add(row | {"slowest, ms": max(file_to_file), "its whole process, ms (≤ 100)": at_most(max(process), 100)})
+    yield table
+
+
+def run(setup: Setup) -> Iterator[Table]:
+    known = ["corpus", *inputs.GRAPHS, *RULE_FILES, *ON_GRAPHS, *ON_PIPELINES, *ON_RULES]
+    for name in setup.only:
+        if name not in known:
+            raise SystemExit(f"error: --only: the survey has no '{name}'; it has {', '.join(known)}")
+    if set(setup.only) != {"corpus"}:
+        yield from survey_graphs(setup)
+        yield from survey_rule_files(setup)
+    if not setup.only or "corpus" in setup.only:
+        yield from survey_corpus(setup)
