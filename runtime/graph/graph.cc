@@ -27,11 +27,17 @@ Graph::~Graph() = default;
 std::string_view Graph::name(NodeId node) const {
   Origin& origin = origins_[node];
   if (!origin.named) {
-    const OpSchema* schema = kind(node).schema;
-    origin.name = ClaimName(absl::StrCat(origin.name, "/", schema != nullptr ? schema->name : "Op"), node);
+    origin.name = ClaimName(PeekName(node), node);
     origin.named = true;
   }
   return origin.name;
+}
+
+std::string Graph::PeekName(NodeId node) const {
+  const Origin& origin = origins_[node];
+  if (origin.named) return std::string(origin.name);
+  const OpSchema* schema = kind(node).schema;
+  return absl::StrCat(origin.name, "/", schema != nullptr ? schema->name : "Op");
 }
 
 std::string_view Graph::ClaimName(std::string_view wanted, NodeId node) const {
@@ -75,7 +81,10 @@ NodeId Graph::Append(Origin origin, const Kind& kind, ValueId device, int num_in
     sources_.emplace_back();
     links_.emplace_back();
   }
-  if ((flags & kNotInFile) == 0) ++num_nodes_;
+  if ((flags & kNotInFile) == 0) {
+    ++num_nodes_;
+    facts_ |= kind.facts;
+  }
   return id_limit() - 1;
 }
 
@@ -137,6 +146,7 @@ void Graph::SetKind(NodeId node, const Kind& kind) {
   if (nodes_[node].op != kind.op) origins_[node].source = {};
   nodes_[node].kind = &kind;
   nodes_[node].op = kind.op;
+  facts_ |= kind.facts;
   Touch(node, flag::kRedefined);
 }
 

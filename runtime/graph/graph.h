@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -61,6 +62,8 @@ class Graph {
   int64_t num_edges() const { return num_edges_; }
   // Grows with each edit. Setting flags is not one.
   uint64_t version() const { return version_; }
+  // False if no node has one of these facts, not counting arguments and results. It spares a sweep of most bodies.
+  bool MayHave(OpFacts any_of) const { return (facts_ & any_of) != 0; }
 
   bool alive(NodeId node) const { return !Has(node, flag::kErased); }
   bool Has(NodeId node, NodeFlags any_of) const { return (nodes_[node].flags & any_of) != 0; }
@@ -69,6 +72,8 @@ class Graph {
   // An interned string; kEmptyString for none.
   ValueId device(NodeId node) const { return nodes_[node].device; }
   std::string_view name(NodeId node) const;
+  // For messages. Asking for a new node's name() takes one, and so changes which names later nodes get; this does not.
+  std::string PeekName(NodeId node) const;
   // The serialized NodeDef that it was read from. Empty for a new node, and for one replaced by another op.
   std::string_view source(NodeId node) const { return origins_[node].source; }
   // Its kind is regular, and it has as many inputs as that says.
@@ -165,6 +170,7 @@ class Graph {
   void Touch(NodeId node, NodeFlags how);
 
   int id_;
+  OpFacts facts_ = 0;  // Of all kinds that its nodes have had.
   Arena& arena_;
   std::vector<Node> nodes_;
   mutable std::vector<Origin> origins_;  // Mutable because new nodes are named on demand.

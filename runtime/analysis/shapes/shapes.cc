@@ -90,9 +90,9 @@ void Shapes::Cache::Prepare() {
 void Shapes::Cache::IndexCallers() {
   callers.emplace();
   const auto index = [&](const Graph& graph) {
+    if (!graph.MayHave(fact::kCallsFunction)) return;
     for (NodeId node = 0; node < graph.id_limit(); ++node) {
-      if (!graph.kind(node).Is(fact::kCallsFunction | fact::kOpaque) && graph.kind(node).extras.empty()) continue;
-      if (!graph.alive(node)) continue;
+      if (!graph.kind(node).Is(fact::kCallsFunction) || !graph.alive(node)) continue;
       for (const std::string_view name : FunctionsNamedBy(graph.kind(node))) (*callers)[name].push_back({&graph, node});
     }
   };

@@ -30,7 +30,7 @@ bool AliasesDisagree(const KindTable& kinds, OpId variable_op) {
 // Whether an op that the catalogue lacks, and which may assign anything, is given such a variable.
 bool ReachesOpaqueOp(const Module& module, OpId variable_op) {
   const Graph& graph = module.graph();
-  for (NodeId node = 0; (module.kinds().all_facts() & fact::kOpaque) != 0 && node < graph.id_limit(); ++node) {
+  for (NodeId node = 0; graph.MayHave(fact::kOpaque) && node < graph.id_limit(); ++node) {
     const auto is_variable = [&](Tensor input) { return graph.op(input.node) == variable_op; };
     if (graph.alive(node) && graph.kind(node).Is(fact::kOpaque) &&
         std::ranges::any_of(graph.inputs(node), is_variable)) {
@@ -69,7 +69,7 @@ bool ResourceVariablesKeepShapes(const Module& module,
   if (ReachesOpaqueOp(module, op::kVarHandleOp)) return false;
   bool assigns = false;
   const auto keeps_shapes = [&](const Graph& graph) {
-    for (NodeId node = 0; node < graph.id_limit(); ++node) {
+    for (NodeId node = 0; graph.MayHave(fact::kEffects) && node < graph.id_limit(); ++node) {
       if (graph.op(node) != op::kAssignVariableOp || !graph.alive(node)) continue;
       if (!graph.well_formed(node)) return false;
       assigns = true;
