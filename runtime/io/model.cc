@@ -44,8 +44,7 @@ std::string Resolve(std::span<Module* const> modules, std::string_view spelling,
     if (!has_port && !is_run) {
       return fmt::format("{} has no such output; it has {}", Quote(name.node), kind.num_outputs);
     }
-    std::vector<Tensor>& tensors = cuts[i].*list;
-    if (list == &Cut::fetches || std::ranges::find(tensors, tensor) == tensors.end()) tensors.push_back(tensor);
+    (cuts[i].*list).push_back(tensor);
   }
   return found ? "" : fmt::format("no node is called {}{}", Quote(name.node), SuggestNode(modules, name.node));
 }
@@ -79,6 +78,10 @@ absl::StatusOr<Roots> Model::MarkRoots(std::span<const std::string> fetches, std
   }
   Roots roots;
   for (size_t i = 0; i < cuts.size(); ++i) {
+    for (std::vector<Tensor>* tensors : {&cuts[i].fetches, &cuts[i].feeds}) {
+      std::ranges::sort(*tensors);
+      tensors->erase(std::ranges::unique(*tensors).begin(), tensors->end());
+    }
     const absl::Status marked = graft::MarkRoots(*modules()[i], meta_graph(i), cuts[i], shape_of, roots);
     if (!marked.ok()) return parts_->Error(marked.message());
   }

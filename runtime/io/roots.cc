@@ -60,7 +60,7 @@ void MarkImplicitFunctions(Module& module) {
   }
 }
 
-// The nodes that kept ones depend on, not looking behind the tensors in `stops`.
+// The nodes that kept ones depend on, not looking behind the tensors in `stops`, which are sorted.
 std::vector<bool> Needed(const Graph& graph, std::span<const Tensor> stops) {
   std::vector<bool> needed(graph.id_limit());
   std::vector<bool> has_stop(graph.id_limit());
@@ -73,7 +73,7 @@ std::vector<bool> Needed(const Graph& graph, std::span<const Tensor> stops) {
       const NodeId consumer = pending.back();
       pending.pop_back();
       for (const Tensor input : graph.all_inputs(consumer)) {
-        if (needed[input.node] || (has_stop[input.node] && std::ranges::find(stops, input) != stops.end())) continue;
+        if (needed[input.node] || (has_stop[input.node] && std::ranges::binary_search(stops, input))) continue;
         needed[input.node] = true;
         pending.push_back(input.node);
       }
@@ -131,17 +131,17 @@ class Feeder {
   }
 
   // A Placeholder is in no loop's frame, so its value must not get to the end of a frame that it has not entered.
-  bool FeedsEnclosingLoop(Tensor tensor, const std::vector<bool>& needed) const {
-    if ((module_.kinds().all_facts() & fact::kExit) == 0) return false;
-    std::vector<bool> seen(graph_.id_limit());
+  bool FeedsEnclosingLoop(Tensor tensor, const std::vector<bool>& needed) {
+    if (!graph_.MayHave(fact::kExit)) return false;
+    least_depths_.resize(graph_.id_limit(), INT32_MAX);
     for (std::vector<std::pair<NodeId, int>> pending = {{tensor.node, 0}}; !pending.empty();) {
       const auto [node, depth] = pending.back();
       pending.pop_back();
       for (const Use use : graph_.uses(node)) {
         const Tensor source{node, use.port};
-        const bool follows = node == tensor.node ? source == tensor : std::ranges::count(cut_.feeds, source) == 0;
-        if (!follows || !needed[use.consumer] || seen[use.consumer]) continue;
-        seen[use.consumer] = true;
+        const bool follows = node == tensor.node ? source == tensor : !std::ranges::binary_search(cut_.feeds, source);
+        if (!follows || !needed[use.consumer] || least_depths_[use.consumer] <= depth) continue;
+        least_depths_[use.consumer] = depth;
         const Kind& kind = graph_.kind(use.consumer);
         if (depth == 0 && kind.Is(fact::kExit | fact::kNextIteration)) return true;
         pending.emplace_back(use.consumer, depth + (kind.Is(fact::kEnter) ? 1 : 0) - (kind.Is(fact::kExit) ? 1 : 0));
@@ -161,7 +161,8 @@ class Feeder {
   DType TypeOf(Tensor tensor) const {
     DType type = graph_.kind(tensor.node).output_type(tensor.port);
     for (const Use use : graph_.uses(tensor.node)) {
-      if (type == DType::kInvalid && use.port == tensor.port) type = graph_.kind(use.consumer).input_type(use.index);
+      if (type != DType::kInvalid) break;
+      if (use.port == tensor.port) type = graph_.kind(use.consumer).input_type(use.index);
     }
     return type;
   }
@@ -170,7 +171,8 @@ class Feeder {
     for (const Use use : graph_.uses(node)) {
       if (use.port > 0 && needed[use.consumer]) return true;
     }
-    return std::ranges::any_of(cut_.fetches, [&](Tensor fetch) { return fetch.node == node && fetch.port > 0; });
+    const auto fetch = std::ranges::upper_bound(cut_.fetches, Tensor{node, 0});
+    return fetch != cut_.fetches.end() && fetch->node == node;
   }
 
   void Replace(Tensor tensor, const Kind& placeholder, const std::vector<bool>& needed) {
@@ -192,6 +194,8 @@ class Feeder {
   Graph& graph_;
   const Cut& cut_;
   Roots& roots_;
+  // By node: the fewest frames that any feed so far has entered on its way there. One that enters more learns nothing.
+  std::vector<int> least_depths_;
 };
 
 }  // namespace

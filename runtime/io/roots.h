@@ -26,6 +26,7 @@ struct Roots {
 
 struct Cut {
   bool has_fetches = false;  // In this module, or in another of its model.
+  // Each is sorted, and has no repeats.
   std::vector<Tensor> fetches;
   std::vector<Tensor> feeds;
 };
