@@ -27,15 +27,16 @@ class Cleanup final : public Pass {
       : passes_{std::move(rules), std::move(control_flow)} {}
 
   absl::Status Run(PassContext& context) override {
-    for (size_t turn = 0;; ++turn) {
+    for (int turn = 0; turn % 2 == 1 || context.MayRepeat(turn / 2); ++turn) {
       const int64_t rewrites_before = context.num_rewrites();
       if (absl::Status status = passes_[turn % 2]->Run(context); !status.ok()) return status;
       if (context.num_rewrites() != rewrites_before) {
         context.ResetAnalyses();
       } else if (turn > 0) {
-        return absl::OkStatus();
+        break;
       }
     }
+    return absl::OkStatus();
   }
 
  private:

@@ -243,7 +243,10 @@ bool Matcher::Replace(Args results) {
       context_.rules()[attempt_.rule].skipped = true;
       return reason_.Because([] { return "the rule is approximate, and runs only under --approximate"; });
     }
-    if (!Admit(plan->work)) return false;
+    // A node of the file goes only once, so however much that takes, it is no sign of a cycle.
+    const bool is_final = plan->form == RewritePlan::Form::kForward && !graph_->source(root_).empty();
+    if (is_final) extra_work_ = 0;
+    if (!(is_final ? context_.Admit(attempt_.rule, *graph_, root_) : Admit(plan->work))) return false;
     parts_->committer.Commit(*plan, *graph_, context_.effects(), revisit_);
   }
   context_.shapes().Forget(*graph_, root_);

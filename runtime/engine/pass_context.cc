@@ -16,6 +16,19 @@ constexpr size_t kInputBytesPerWork = 64;
 // For rules that make ever larger attrs and constants.
 constexpr size_t kMinimumMemory = size_t{1} << 30;
 constexpr size_t kMemoryPerInputByte = 16;
+// Real models settle in the early rounds of each loop. All loops share the late ones, of which a small graph gets more.
+constexpr int kEarlyRounds = 4;
+constexpr int64_t kMinimumLateRounds = 16;
+constexpr int64_t kLateRoundWork = 1'000'000;
+constexpr int64_t kWorkPerRound = 1'000;
+// Rounds that do not shrink the graph get this many times as long, since they end in an error.
+constexpr int64_t kPatience = 8;
+
+int64_t NodesAndEdges(Module& module) {
+  int64_t size = 0;
+  for (const Graph* graph : module.AllGraphs()) size += graph->num_nodes() + graph->num_edges();
+  return size;
+}
 
 }  // namespace
 
@@ -30,8 +43,9 @@ PassContext::PassContext(Module& module, const RunSettings& settings)
       index_(std::make_unique<Index>()),
       work_left_(kMinimumWork + static_cast<int64_t>(module.source.size() / kInputBytesPerWork)),
       memory_limit_(kMinimumMemory + kMemoryPerInputByte * (module.source.size() + module.arena().bytes_used())) {
-  for (const Graph* graph : module.AllGraphs())
-    work_left_ += kWorkPerNodeOrEdge * (graph->num_nodes() + graph->num_edges());
+  const int64_t size = NodesAndEdges(module);
+  work_left_ += kWorkPerNodeOrEdge * size;
+  late_round_limit_ = kMinimumLateRounds + (kLateRoundWork / (kWorkPerRound + size));
   ResetAnalyses();
 }
 
@@ -63,6 +77,22 @@ bool PassContext::Admit(RuleId rule, const Graph& graph, NodeId node, int64_t wo
   ++record.count;
   record.last_fired = ++num_rewrites_;
   return true;
+}
+
+bool PassContext::MayRepeat(int round, bool may_cycle) {
+  if (round <= kEarlyRounds || stopped()) return !stopped();
+  if (++late_rounds_ == late_round_limit_ / 2) {
+    size_halfway_ = NodesAndEdges(module_);
+    // So that an error names only the rules that fire from here on.
+    for (RuleCount& rule : rules_) rule.last_fired = 0;
+  }
+  if (late_rounds_ < late_round_limit_) return true;
+  if (!may_cycle || NodesAndEdges(module_) < size_halfway_) {
+    Note("stopped early, as each round of the passes found only a little more; another run will go on from here");
+    return false;
+  }
+  out_of_budget_ = round > kPatience * late_round_limit_;
+  return !out_of_budget_;
 }
 
 void PassContext::Decline(RuleId rule, const Graph& graph, NodeId node, std::string reason, int progress) {

@@ -70,6 +70,10 @@ class PassContext {
   // Ask just before each rewrite, and make it only if the answer is yes: it is then counted and traced. `work` is
   // about the number of nodes and edges that it adds.
   bool Admit(RuleId rule, const Graph& graph, NodeId node, int64_t work = 1);
+  // A loop that sweeps until nothing changes asks this before it goes round again, counting from 1, so that a chain in
+  // which each round finds one more rewrite does not take quadratic time. A loop that runs rules `may_cycle`: unless
+  // it shrinks the graph, it ends out of budget.
+  bool MayRepeat(int round, bool may_cycle = false);
   // No more rewrites will be admitted.
   bool stopped() const { return out_of_budget_ || num_rewrites_ >= settings_.max_rewrites; }
   // The rules have done more work than any that settle could need.
@@ -100,6 +104,9 @@ class PassContext {
   int64_t num_rewrites_ = 0;
   int64_t work_left_;
   size_t memory_limit_;
+  int64_t late_rounds_ = 0;
+  int64_t late_round_limit_;
+  int64_t size_halfway_ = 0;
   bool out_of_budget_ = false;
 };
 

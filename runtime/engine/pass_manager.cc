@@ -29,6 +29,7 @@ absl::Status RunStage(const Stage& stage, PassContext& context, std::span<RunSta
   size_t settled = 0;
   for (size_t turn = 0; settled < stage.size() && !context.stopped(); ++turn, ++settled) {
     const size_t index = turn % stage.size();
+    if (index == 0 && !context.MayRepeat(static_cast<int>(turn / stage.size()), /*may_cycle=*/true)) break;
     Pass& pass = *stage[index].pass;
     if (turn >= stage.size() && pass.runs_once()) continue;
 

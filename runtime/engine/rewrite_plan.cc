@@ -24,8 +24,7 @@ bool WouldReturnOutOfPlace(const Module& module, const Graph& graph, NodeId root
     if (!graph.Has(use.consumer, flag::kResult)) continue;
     const Function& function = *module.FunctionOf(graph);
     if (function.arguments.size() != function.results.size()) return false;
-    const auto index = std::ranges::find(function.results, use.consumer) - function.results.begin();
-    if (function.arguments[index] != source) return true;
+    if (graph.kind(use.consumer).attr("index").integer() != graph.kind(source).attr("index").integer()) return true;
   }
   return false;
 }

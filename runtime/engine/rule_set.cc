@@ -70,14 +70,13 @@ class Driver {
   }
 
   absl::Status Run() {
-    while (true) {
+    for (int round = 1;; ++round) {
       const int64_t rewrites_before = context_.num_rewrites();
       for (Graph* graph : context_.module().AllGraphs()) Sweep(*graph);
-      if (!status_.ok() || context_.stopped() || context_.num_rewrites() == rewrites_before) return status_;
+      if (!status_.ok() || context_.num_rewrites() == rewrites_before) return status_;
+      if (!context_.MayRepeat(round, /*may_cycle=*/true)) return status_;
       context_.ResetAnalyses();
       matcher_.ForgetAnalyses();
-      // So that rules which cycle slowly, one rewrite a sweep, still run out of budget soon.
-      matcher_.AddWork(context_.module().num_nodes() / 4 + 16);
     }
   }
 

@@ -6,6 +6,7 @@ pytest_test(
     data = [
         "graphs.py",
         "//bench:keras_graphs",
+        "//bench:survey_graphs",
         "//tests:judge",
     ],
 )

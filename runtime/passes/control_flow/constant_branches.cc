@@ -63,10 +63,7 @@ const Kind& CallOf(Module& module, const Kind& kind, Value branch) {
   return module.kinds().Make(stateful ? op::kStatefulPartitionedCall : op::kPartitionedCall, attrs);
 }
 
-}  // namespace
-
-void CallConstantBranches(PassContext& context, Graph& graph) {
-  std::optional<bool> may_be_trained;
+void CallBranchesIn(PassContext& context, Graph& graph, std::optional<bool>& may_be_trained) {
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
     if (!IsIf(graph.op(node)) && !IsCase(graph.op(node))) continue;
     if (graph.Has(node, flag::kErased | flag::kFed) || !graph.well_formed(node)) continue;
@@ -82,6 +79,15 @@ void CallConstantBranches(PassContext& context, Graph& graph) {
     graph.SetInputs(node, arguments);
     graph.AddControl(node, selector.node);
     context.shapes().Forget(graph, node);
+  }
+}
+
+}  // namespace
+
+void CallConstantBranches(PassContext& context, std::span<Graph* const> graphs) {
+  std::optional<bool> may_be_trained;
+  for (Graph* graph : graphs) {
+    if (graph->MayHave(fact::kCallsFunction)) CallBranchesIn(context, *graph, may_be_trained);
   }
 }
 

@@ -1,6 +1,7 @@
 // Turns an If or a Case on a constant into a call of the branch that it takes.
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "runtime/engine/pass_context.h"
@@ -9,6 +10,6 @@ namespace graft {
 
 inline constexpr std::string_view kBranchRule = "CallConstantBranch";
 
-void CallConstantBranches(PassContext& context, Graph& graph);
+void CallConstantBranches(PassContext& context, std::span<Graph* const> graphs);
 
 }  // namespace graft

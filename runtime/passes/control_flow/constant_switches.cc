@@ -27,19 +27,20 @@ class Resolver {
  public:
   Resolver(PassContext& context, Graph& graph) : context_(context), graph_(graph) {}
 
-  void Run() {
+  // Returns whether it changed the graph.
+  bool Run() {
     bool needed = false;
     for (NodeId node = 0; node < graph_.id_limit() && !needed; ++node) {
       needed = graph_.alive(node) && (DeadPortOf(node) != kNoPort || IsEditableMerge(node, /*max_inputs=*/1));
     }
-    if (!needed) return;
+    if (!needed) return false;
     // A loop is known to be dead only once all its Enter nodes have been seen, which takes a sweep.
-    size_t num_dead_frames = 0;
-    do {  // NOLINT(cppcoreguidelines-avoid-do-while)
-      num_dead_frames = dead_frames_.size();
+    for (int round = 1;; ++round) {
+      const size_t num_dead_frames = dead_frames_.size();
       Sweep();
-    } while (dead_frames_.size() != num_dead_frames);
-    if (changed_) context_.ResetAnalyses();
+      if (dead_frames_.size() == num_dead_frames || !context_.MayRepeat(round)) break;
+    }
+    return changed_;
   }
 
  private:
@@ -227,8 +228,11 @@ class Resolver {
 
 }  // namespace
 
-void ResolveConstantSwitches(PassContext& context, Graph& graph) {
-  if ((context.module().kinds().all_facts() & fact::kControlFlow) != 0) Resolver(context, graph).Run();
+void ResolveConstantSwitches(PassContext& context, std::span<Graph* const> graphs) {
+  bool changed = false;
+  for (Graph* graph : graphs) changed |= graph->MayHave(fact::kControlFlow) && Resolver(context, *graph).Run();
+  // Until here the analyses only knew too little. Starting them afresh for each function would be quadratic.
+  if (changed) context.ResetAnalyses();
 }
 
 }  // namespace graft

@@ -1,6 +1,9 @@
 // The `control_flow` pass: the part of cleaning up that changes what runs and when, which a rule may not.
+#include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "runtime/engine/pass_registry.h"
 #include "runtime/passes/control_flow/constant_branches.h"
@@ -13,13 +16,21 @@ namespace {
 class ControlFlowPass : public Pass {
  public:
   absl::Status Run(PassContext& context) override {
-    for (Graph* graph : context.module().AllGraphs()) {
-      for (int64_t rewrites = -1; rewrites != context.num_rewrites();) {
-        rewrites = context.num_rewrites();
-        CallConstantBranches(context, *graph);
-        ResolveConstantSwitches(context, *graph);
-        SimplifyControlEdges(context, *graph);
+    std::vector<Graph*> graphs = context.module().AllGraphs();
+    for (int round = 0; !graphs.empty() && context.MayRepeat(round); ++round) {
+      std::vector<uint64_t> versions;
+      versions.reserve(graphs.size());
+      for (const Graph* graph : graphs) versions.push_back(graph->version());
+
+      CallConstantBranches(context, graphs);
+      ResolveConstantSwitches(context, graphs);
+      for (Graph* graph : graphs) SimplifyControlEdges(context, *graph);
+
+      std::vector<Graph*> changed;
+      for (size_t i = 0; i < graphs.size(); ++i) {
+        if (graphs[i]->version() != versions[i]) changed.push_back(graphs[i]);
       }
+      graphs = std::move(changed);
     }
     return absl::OkStatus();
   }

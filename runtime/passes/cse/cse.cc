@@ -144,10 +144,10 @@ class Merger {
 class CsePass : public Pass {
  public:
   absl::Status Run(PassContext& context) override {
-    while (true) {
+    for (int round = 1;; ++round) {
       Merger merger(context);
       for (Graph* graph : context.module().AllGraphs()) merger.Sweep(*graph);
-      if (!merger.forwarded()) return absl::OkStatus();
+      if (!merger.forwarded() || !context.MayRepeat(round)) return absl::OkStatus();
     }
   }
 };
