@@ -32,6 +32,7 @@ cc_library(
     ],
     deps = [
         ":built_in_passes",
+        ":hosting",
         ":stopwatch",
         "//runtime/analysis/shapes",
         "//runtime/engine:pass",
@@ -61,5 +62,17 @@ cc_library(
 cc_library(
     name = "stopwatch",
     hdrs = ["stopwatch.h"],
+)
+
+cc_library(
+    name = "hosting",
+    srcs = ["hosting.cc"],
+    hdrs = ["hosting.h"],
     visibility = ["//visibility:private"],
+    deps = ["//runtime/graph"],
+)
+
+cc_library(
+    name = "version",
+    hdrs = ["version.h"],
 )

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "fmt/format.h"
+#include "optimizer/hosting.h"
 #include "optimizer/stopwatch.h"
 #include "runtime/analysis/shapes/shapes.h"
 
@@ -18,6 +19,9 @@ int64_t CountNodes(const Model& model) {
 }
 
 absl::StatusOr<Roots> MarkRoots(Model& model, const OptimizeOptions& options) {
+  if (options.preserve) {
+    for (Module* module : model.modules()) MarkHostRoots(*module, *options.preserve);
+  }
   std::map<const Module*, Shapes> shapes;
   return model.MarkRoots(options.fetch, options.feed, [&](const Module& module, Tensor fed) {
     return shapes.try_emplace(&module, module).first->second.ShapeOf(module.graph(), fed);
@@ -48,8 +52,10 @@ absl::Status RunOnModule(Module& module, const Pipeline& pipeline, const Optimiz
     };
   }
   const absl::StatusOr<RunStatistics> statistics = RunPasses(module, *stages, settings);
-  if (statistics.ok()) report.Add(*statistics);
-  return statistics.status();
+  if (!statistics.ok()) return statistics.status();
+  report.Add(*statistics);
+  if (options.preserve) FillDefaultAttrs(module);
+  return absl::OkStatus();
 }
 
 // What would otherwise surprise the author of a loaded rule file.
@@ -87,6 +93,9 @@ void AddNotes(const Pipeline& pipeline, const OptimizeOptions& options, const Ro
 }  // namespace
 
 absl::StatusOr<Report> Optimize(Model& model, const Pipeline& pipeline, const OptimizeOptions& options) {
+  if (options.preserve && pipeline.Runs("rebatch")) {
+    return absl::InvalidArgumentError("rebatch cannot run inside TensorFlow, which optimizes a graph more than once");
+  }
   Report report = {.nodes_before = CountNodes(model), .load_rules_ms = pipeline.passes().load_ms};
   const Stopwatch marking;
   const absl::StatusOr<Roots> roots = MarkRoots(model, options);

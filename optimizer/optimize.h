@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,8 @@ struct OptimizeOptions {
   // Names of nodes or tensors. With any, the model is first cut down to the part between them.
   std::vector<std::string> fetch;
   std::vector<std::string> feed;
+  // For a graph that a running TensorFlow hands over, the nodes that it wants preserved: see optimizer/hosting.h.
+  std::optional<std::vector<std::string>> preserve;
   RunSettings settings;
   // If set, takes the place of settings.on_rewrite.
   std::function<void(const TracedRewrite& rewrite)> trace;

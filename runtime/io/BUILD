@@ -15,6 +15,7 @@ cc_library(
     name = "rope",
     srcs = ["rope.cc"],
     hdrs = ["rope.h"],
+    visibility = ["//tools/layers:io_users"],
     deps = [
         ":wire",
         "//schema:arena",

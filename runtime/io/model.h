@@ -16,6 +16,7 @@
 
 namespace graft {
 
+class Rope;
 struct MetaGraph;
 
 struct ReadOptions {
@@ -55,6 +56,8 @@ class Model {
   // any other name keeps the input's encoding. A SavedModel's folder is written as a folder.
   absl::Status Write(const std::string& path) const;
   absl::StatusOr<std::string> Serialize(Encoding encoding) const;
+  // Appends the binary encoding, mostly as views of the model and of its input.
+  absl::Status Serialize(Rope& binary) const;
 
  private:
   struct Parts;

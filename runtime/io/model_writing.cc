@@ -65,10 +65,15 @@ void Model::Parts::Serialize(Rope& out) const {
   }
 }
 
+absl::Status Model::Serialize(Rope& binary) const {
+  parts_->Serialize(binary);
+  const absl::Status fits = CheckSize(binary);
+  return fits.ok() ? fits : parts_->Error(fits.message());
+}
+
 absl::StatusOr<std::string> Model::Serialize(Encoding encoding) const {
   Rope binary;
-  parts_->Serialize(binary);
-  if (const absl::Status fits = CheckSize(binary); !fits.ok()) return parts_->Error(fits.message());
+  if (absl::Status fits = Serialize(binary); !fits.ok()) return fits;
   if (encoding == Encoding::kBinary) return binary.Flatten();
   absl::StatusOr<std::string> text = ToText(binary, container());
   return text.ok() ? std::move(text) : parts_->Error(text.status().message());
