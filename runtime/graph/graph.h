@@ -31,6 +31,9 @@ enum : NodeFlags {
   kErased = 1U << 6,
   kRewired = 1U << 7,    // Its inputs, name or device differ from its source's.
   kRedefined = 1U << 8,  // Its op or attrs differ from its source's.
+  // It is kKept and kFed only because V1 control-flow contexts list it. They are written to follow a change of its
+  // name.
+  kListed = 1U << 9,
 
   // A node with any of these must go on existing under its name.
   kPinned = kKept | kFed | kColocated | kControlOutput | kArgument | kResult,

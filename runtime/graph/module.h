@@ -26,6 +26,9 @@ struct Function {
   bool is_stateful = false;       // As the signature says.
   // The serialized FunctionDef, from which all but the body is written back. Empty for a new function.
   std::string_view source;
+  // Of a new function that is a variant of another: a serialized FunctionDef without nodes, `ret` and `attr`. It is
+  // written in place of a plain signature, and names the control outputs.
+  std::string_view header;
   // The outside can call it: an object graph or the gradient table names it.
   bool kept = false;
 };

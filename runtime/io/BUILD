@@ -156,6 +156,8 @@ cc_library(
 cc_library(
     name = "meta_graph",
     srcs = [
+        "flow_contexts.cc",
+        "flow_contexts.h",
         "meta_graph_reader.cc",
         "meta_graph_writer.cc",
     ],
@@ -166,6 +168,7 @@ cc_library(
         ":graph_writer",
         ":identify",
         ":rope",
+        ":tensor_name",
         ":wire",
         "//runtime/graph",
         "//schema:model_proto",

@@ -78,17 +78,19 @@ void AppendArgDefs(const Graph& body, std::span<const NodeId> nodes, uint32_t ta
   }
 }
 
-void WriteNewFunction(const Module& module, const Function& function, Rope& out) {
-  const Graph& graph = function.body;
-  std::vector<std::string_view> control_outputs;
+std::vector<std::string_view> ControlOutputsOf(const Graph& graph) {
+  std::vector<std::string_view> names;
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
-    if (graph.alive(node) && graph.Has(node, flag::kControlOutput)) control_outputs.push_back(graph.name(node));
+    if (graph.alive(node) && graph.Has(node, flag::kControlOutput)) names.push_back(graph.name(node));
   }
+  return names;
+}
 
+void WriteSignature(const Function& function, std::span<const std::string_view> control_outputs, Rope& out) {
   std::string signature;
   wire::AppendField(signature, tag::op_def::kName, function.name);
-  AppendArgDefs(graph, function.arguments, tag::op_def::kInputArg, signature);
-  AppendArgDefs(graph, function.results, tag::op_def::kOutputArg, signature);
+  AppendArgDefs(function.body, function.arguments, tag::op_def::kInputArg, signature);
+  AppendArgDefs(function.body, function.results, tag::op_def::kOutputArg, signature);
   if (function.is_stateful) {
     wire::AppendVarint(signature, tag::op_def::kIsStateful);
     wire::AppendVarint(signature, 1);
@@ -96,6 +98,17 @@ void WriteNewFunction(const Module& module, const Function& function, Rope& out)
   for (const std::string_view name : control_outputs) wire::AppendField(signature, tag::op_def::kControlOutput, name);
   out.AppendHeader(tag::function_def::kSignature, signature.size());
   out.AppendCopy(signature);
+}
+
+void WriteNewFunction(const Module& module, const Function& function, Rope& out) {
+  const Graph& graph = function.body;
+  std::vector<std::string_view> control_outputs;
+  if (function.header.empty()) {
+    control_outputs = ControlOutputsOf(graph);
+    WriteSignature(function, control_outputs, out);
+  } else {
+    out.Append(function.header);
+  }
 
   BodyWriter body(module, &function, out);
   body.Finish();

@@ -32,7 +32,8 @@ struct Reference {
   std::string name;
   // It may be fed, or be looked into, and so must stay the op that it is.
   bool fixed = false;
-  std::string function;  // Empty for the top level.
+  std::string function;     // Empty for the top level.
+  bool in_context = false;  // It comes from a V1 control-flow context.
 };
 
 struct MetaGraph {

@@ -4,6 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "runtime/io/flow_contexts.h"
 #include "runtime/io/identify.h"
 #include "runtime/io/meta_graph.h"
 #include "runtime/io/tags.h"
@@ -74,7 +75,10 @@ void AddNamesIn(std::string_view entry, bool fixed, MetaGraph& meta) {
 void AddCollection(std::string_view key, const tf::CollectionDef& collection, MetaGraph& meta) {
   const bool fixed = !IsOnlyFetched(key);
   for (const std::string& name : collection.node_list().value()) meta.references.push_back({name, fixed});
+  const size_t first = meta.references.size();
   for (const std::string& entry : collection.bytes_list().value()) AddNamesIn(entry, fixed, meta);
+  for (Reference& reference : std::span(meta.references).subspan(first))
+    reference.in_context = IsContextCollection(key);
   for (const auto& entry : collection.any_list().value()) AddNamesIn(entry.value(), fixed, meta);
 }
 

@@ -1,7 +1,9 @@
 #include <map>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "runtime/io/flow_contexts.h"
 #include "runtime/io/graph_writer.h"
 #include "runtime/io/meta_graph.h"
 #include "runtime/io/tags.h"
@@ -9,6 +11,8 @@
 
 namespace graft {
 namespace {
+
+constexpr uint32_t kCollectionDef = wire::Bytes(4);  // Of a MetaGraphDef.
 
 void MarkOps(const Graph& graph, std::vector<bool>& used) {
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
@@ -52,6 +56,21 @@ void WriteMetaInfo(std::string_view source, const Module& module, Rope& out) {
   out.Close(open);
 }
 
+void WriteCollection(const wire::Field& entry, const Module& module, Rope& out) {
+  const std::string_view key = wire::StringField(entry.bytes, tag::map_entry::kKey);
+  if (!IsContextCollection(key)) return out.Append(entry.whole);
+  std::string updated;
+  for (const wire::Field& field : wire::Fields(entry.bytes)) {
+    if (field.tag == tag::map_entry::kValue) {
+      wire::AppendField(updated, field.tag, UpdateContexts(key, field.bytes, module.graph()));
+    } else {
+      updated += field.whole;
+    }
+  }
+  out.AppendHeader(entry.tag, updated.size());
+  out.AppendCopy(updated);
+}
+
 }  // namespace
 
 void WriteMetaGraph(std::string_view source, const Module& module, Rope& out) {
@@ -63,6 +82,8 @@ void WriteMetaGraph(std::string_view source, const Module& module, Rope& out) {
   for (const wire::Field& field : wire::Fields(source)) {
     if (field.tag == tag::meta_graph_def::kMetaInfoDef) {
       WriteMetaInfo(field.bytes, module, out);
+    } else if (field.tag == kCollectionDef) {
+      WriteCollection(field, module, out);
     } else if (field.tag != tag::meta_graph_def::kGraphDef) {
       out.Append(field.whole);
     } else if (!std::exchange(graph_written, true)) {

@@ -33,6 +33,12 @@ void KeepFunction(Module& module, std::string_view name) {
   if (Function* function = module.FindFunction(name)) function->kept = true;
 }
 
+// For a reason other than a control-flow context.
+void Keep(Graph& graph, NodeId node, NodeFlags flags) {
+  graph.SetFlags(node, flags);
+  graph.ClearFlags(node, flag::kListed);
+}
+
 void MarkReferences(Module& module, const MetaGraph& meta) {
   for (const std::string& name : meta.functions) KeepFunction(module, name);
   for (const Reference& reference : meta.references) {
@@ -40,7 +46,11 @@ void MarkReferences(Module& module, const MetaGraph& meta) {
     Graph& graph = function == nullptr ? module.graph() : function->body;
     const NodeId node = graph.Find(ParseTensorName(reference.name).node);
     if (node == kNoNode) continue;
-    graph.SetFlags(node, reference.fixed && !IsPlainPlaceholder(graph, node) ? flag::kKept | flag::kFed : flag::kKept);
+    const bool fixed = reference.fixed && !IsPlainPlaceholder(graph, node);
+    const bool only_listed =
+        fixed && reference.in_context && (graph.Has(node, flag::kListed) || !graph.Has(node, flag::kKept));
+    Keep(graph, node, fixed ? flag::kKept | flag::kFed : flag::kKept);
+    if (only_listed) graph.SetFlags(node, flag::kListed);
   }
 }
 
@@ -126,7 +136,7 @@ class Feeder {
   std::string Name(Tensor tensor) const { return Quote(fmt::format("{}:{}", graph_.name(tensor.node), tensor.port)); }
 
   void Leave(Tensor tensor, std::string_view reason) {
-    graph_.SetFlags(tensor.node, flag::kKept | flag::kFed);
+    Keep(graph_, tensor.node, flag::kKept | flag::kFed);
     roots_.notes.push_back(fmt::format("{} can be fed, but is not a Placeholder: {}", Name(tensor), reason));
   }
 
@@ -187,7 +197,7 @@ class Feeder {
       graph_.ReplaceUses(tensor, {node, 0});
       roots_.notes.push_back(fmt::format("feed {} as the Placeholder {}", Name(tensor), Quote(graph_.name(node))));
     }
-    graph_.SetFlags(node, flag::kKept | flag::kFed);
+    Keep(graph_, node, flag::kKept | flag::kFed);
   }
 
   Module& module_;
@@ -210,13 +220,13 @@ absl::Status MarkRoots(Module& module, const MetaGraph* meta, const Cut& cut, co
     if (!cut.feeds.empty()) owned = Needed(graph, {});
   }
 
-  for (const Tensor fetch : cut.fetches) graph.SetFlags(fetch.node, flag::kKept);
+  for (const Tensor fetch : cut.fetches) Keep(graph, fetch.node, flag::kKept);
   if (!cut.has_fetches && (meta == nullptr || !meta->has_object_graph)) {
     for (NodeId node = 0; node < graph.id_limit(); ++node) {
-      if (meta != nullptr && graph.has_uses(node) && IsLabel(graph, node)) graph.SetFlags(node, flag::kKept);
-      if (graph.has_uses(node) || graph.Has(node, flag::kKept)) continue;
-      graph.SetFlags(node, flag::kKept);
-      ++roots.num_unconsumed;
+      if (meta != nullptr && graph.has_uses(node) && IsLabel(graph, node)) Keep(graph, node, flag::kKept);
+      if (graph.has_uses(node)) continue;
+      roots.num_unconsumed += graph.Has(node, flag::kKept) ? 0 : 1;
+      Keep(graph, node, flag::kKept);
     }
   }
   if (!cut.feeds.empty()) {
@@ -231,7 +241,7 @@ absl::Status MarkRoots(Module& module, const MetaGraph* meta, const Cut& cut, co
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
     const Kind& kind = graph.kind(node);
     if (kind.Is(always) || (is_cut && kind.Is(fact::kFeedable | fact::kVariable) && needed[node])) {
-      graph.SetFlags(node, flag::kKept);
+      Keep(graph, node, flag::kKept);
     }
   }
   return absl::OkStatus();

@@ -6,13 +6,13 @@ cc_library(
         "calls.cc",
         "shapes.cc",
         "solver.cc",
-        "solver.h",
         "variables.cc",
         "variables.h",
     ],
     hdrs = [
         "calls.h",
         "shapes.h",
+        "solver.h",
     ],
     deps = [
         "//runtime/analysis:constants",

@@ -157,6 +157,16 @@ const TensorInfo& Shapes::Infer(const Kind& kind, Items<const TensorInfo*> input
   return port >= 0 && port < std::ssize(outputs) ? outputs[port] : kUnknownTensor;
 }
 
+Solver& Shapes::SolverOf(const Graph& graph) { return cache_->SolverFor(graph); }
+
+std::unique_ptr<Solver> Shapes::SolverOfCall(const Function& function, std::span<const TensorInfo> arguments) {
+  if (!cache_->prepared) cache_->Prepare();
+  cache_->context.call_budget += kCallBudgetFactor * function.body.id_limit();
+  auto solver = std::make_unique<Solver>(cache_->context, function.body);
+  for (size_t i = 0; i < arguments.size(); ++i) solver->Bind(function.arguments[i], arguments[i]);
+  return solver;
+}
+
 void Shapes::Forget(const Graph& graph, NodeId node) {
   const auto& solvers = cache_->solvers;
   if (graph.id() < std::ssize(solvers) && solvers[graph.id()] != nullptr) solvers[graph.id()]->Forget(node);

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "runtime/analysis/op_shapes/tensor_info.h"
 #include "runtime/graph/module.h"
 #include "schema/value.h"
 
 namespace graft {
+
+class Solver;
 
 // Answers are worked out on demand and remembered. They stay true across rewrites that keep values.
 class Shapes {
@@ -23,6 +26,11 @@ class Shapes {
 
   // What an output of a node would be like if it were added with these inputs.
   const TensorInfo& Infer(const Kind& kind, Items<const TensorInfo*> inputs, int port = 0);
+
+  // What answers InfoOf for one graph. It lives as long as this object.
+  Solver& SolverOf(const Graph& graph);
+  // Another for the function's body, for a call with these arguments. It must not outlive this object.
+  std::unique_ptr<Solver> SolverOfCall(const Function& function, std::span<const TensorInfo> arguments);
 
   // To be called when a node becomes another op.
   void Forget(const Graph& graph, NodeId node);

@@ -1,19 +1,26 @@
 cc_library(
     name = "prune",
-    srcs = [
-        "function_reach.cc",
-        "function_reach.h",
-        "prune.cc",
-    ],
+    srcs = ["prune.cc"],
     visibility = [
         "//bench:__subpackages__",
         "//optimizer:__pkg__",
     ],
     deps = [
+        ":function_reach",
         "//runtime/analysis:effects",
         "//runtime/engine:pass",
         "//runtime/graph",
-        "@conda//:abseil",
     ],
     alwayslink = True,
+)
+
+cc_library(
+    name = "function_reach",
+    srcs = ["function_reach.cc"],
+    hdrs = ["function_reach.h"],
+    visibility = ["//gpu_layout:__pkg__"],
+    deps = [
+        "//runtime/graph",
+        "@conda//:abseil",
+    ],
 )
