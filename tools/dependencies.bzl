@@ -73,3 +73,9 @@ def graft_dependencies():
         build_file = Label("//tools:environments/tensorflow.BUILD"),
         links = ["bin/python"],
     )
+    conda_environment(
+        name = "editors",
+        environment = "editors",
+        build_file = Label("//tools:environments/tensorflow.BUILD"),
+        links = ["bin/python"],
+    )

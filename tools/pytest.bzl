@@ -1,15 +1,15 @@
-"""Tests written in Python, run by the interpreter that has TensorFlow."""
+"""Tests written in Python."""
 
-def pytest_test(name, srcs, data = [], **kwargs):
+def pytest_test(name, srcs, data = [], python = Label("@tensorflow//:bin/python"), **kwargs):
     """Runs pytest on `srcs`. `--test_filter` is pytest's `-k`.
 
     Args:
       name: The test target.
       srcs: The test files.
       data: What they import, run or read.
+      python: The interpreter. By default, the one that has TensorFlow.
       **kwargs: Passed to sh_test.
     """
-    python = Label("@tensorflow//:bin/python")
     native.sh_test(
         name = name,
         srcs = [Label("//tools:run_pytest.sh")],
