@@ -29,9 +29,16 @@ class Merger {
     for (const NodeId node : TopologicalOrder(graph)) {
       if (graph.Has(node, flag::kFed | flag::kArgument | flag::kResult)) continue;
       const uint32_t meaning = Meaning(graph.kind(node));
-      if (meaning == kUnique) continue;
+      if (meaning == kUnique) {
+        Decline(graph, node, "it has effects, state or a role of its own, or its op is unknown", 0);
+        continue;
+      }
       NodeId& representative = index.Enter(node, meaning);
-      if (representative == node || !MayShare(graph, node)) continue;
+      if (representative == node) {
+        Decline(graph, node, "no node before it has the same op, attrs, device, inputs and control inputs", 0);
+        continue;
+      }
+      if (!MayShare(graph, node)) continue;
       if (!MayShare(graph, representative)) {
         representative = node;
         continue;
@@ -75,8 +82,9 @@ class Merger {
     return true;
   }
 
-  bool Decline(const Graph& graph, NodeId node, std::string_view reason) {
-    if (context_.explaining()) context_.Decline(rule_, graph, node, std::string(reason));
+  bool Decline(const Graph& graph, NodeId node, std::string_view reason, int progress = 1) {
+    if (explaining_) [[unlikely]]
+      context_.Decline(rule_, graph, node, std::string(reason), progress);
     return false;
   }
 
@@ -135,6 +143,7 @@ class Merger {
   }
 
   PassContext& context_;
+  bool explaining_ = context_.explaining();
   PassContext::RuleId rule_;
   std::vector<uint32_t> meanings_;  // By Kind::id.
   std::vector<NodeId> waiting_;     // Nodes that may now list a control input twice.

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "runtime/analysis/constants.h"
 #include "runtime/analysis/effects.h"
 #include "runtime/analysis/evaluate/evaluate.h"
@@ -23,6 +24,9 @@ namespace {
 constexpr std::string_view kExactRule = "FoldConstant";
 constexpr std::string_view kApproximateRule = "FoldConstantApproximately";
 constexpr std::string_view kShapeRule = "FoldKnownShape";
+
+constexpr std::string_view kWouldGrow = "the constant would make the model larger";
+constexpr std::string_view kNotFromShapes = "its result does not follow from the shapes that are known";
 
 // The results of a chain of folds all stay in memory. Past this much, and this multiple of the input, weights are left.
 constexpr size_t kFreeMemory = size_t{256} << 20;
@@ -73,18 +77,36 @@ class Folder {
   }
 
  private:
+  // How near a node came to being folded, for `graft explain`.
+  enum Nearness : uint8_t { kFar, kShapeUnknown, kOperandsKnown, kValueKnown };
+
   bool IsCandidate(const Graph& graph, NodeId node) {
-    if (graph.Has(node, flag::kErased | flag::kFed | flag::kControlOutput)) return false;
+    if (graph.Has(node, flag::kErased | flag::kArgument | flag::kResult)) return false;
+    const std::string_view obstacle = FindObstacle(graph, node);
+    if (!obstacle.empty() && context_.explaining()) [[unlikely]] {
+      const auto is_constant = [&](Tensor input) { return FindConstNode(graph, input) != kNoNode; };
+      const bool is_near = graph.num_inputs(node) > 0 && std::ranges::all_of(graph.inputs(node), is_constant);
+      Decline({exact_rule_, approximate_rule_, shape_rule_}, graph, node, is_near ? kOperandsKnown : kFar, obstacle);
+    }
+    return obstacle.empty();
+  }
+
+  std::string_view FindObstacle(const Graph& graph, NodeId node) {
+    if (graph.Has(node, flag::kFed | flag::kControlOutput)) return "it is fed, or is a control output";
     const Kind& kind = graph.kind(node);
-    if (!IsFoldable(kind) || !graph.well_formed(node)) return false;
-    if (kind.num_outputs > 1 && graph.num_data_uses(node) == 0) return false;
-    if (!context_.settings().approximate && FeedsConvolutionFilter(graph, node)) return false;
-    // Only a CPU has a kernel for a string constant.
+    if (!IsFoldable(kind))
+      return kind.op == op::kConst ? "it is a constant already"
+                                   : "Graft does not compute this op, or not with these attrs";
+    if (!graph.well_formed(node)) return "its inputs or attrs do not fit its op";
+    if (kind.num_outputs > 1 && graph.num_data_uses(node) == 0) return "it has several outputs, and none is used";
+    if (!context_.settings().approximate && FeedsConvolutionFilter(graph, node)) {
+      return "a convolution may round differently once its filter is a Const, so this needs --approximate";
+    }
     const std::string_view device = module_.values()[graph.device(node)].text();
     if (kind.output_type(0) == DType::kString && !device.empty() && !absl::StrContainsIgnoreCase(device, "cpu")) {
-      return false;
+      return "only a CPU has a kernel for a string constant";
     }
-    return !context_.effects().MayBeOverwritten(graph, node);
+    return context_.effects().MayBeOverwritten(graph, node) ? "its result may be overwritten" : "";
   }
 
   bool FindOperands(const Graph& graph, NodeId node) {
@@ -93,8 +115,14 @@ class Folder {
     for (const Tensor input : graph.inputs(node)) {
       const NodeId source = FindConstNode(graph, input);
       const Constant* value = source == kNoNode ? nullptr : ConstantOf(graph.kind(source));
-      if (value == nullptr || graph.kind(source).Is(fact::kGradientMarker)) return false;
-      if (context_.effects().MayBeOverwritten(graph, input.node)) return false;
+      if (value == nullptr || graph.kind(source).Is(fact::kGradientMarker) ||
+          context_.effects().MayBeOverwritten(graph, input.node)) {
+        if (!context_.explaining()) return false;
+        return DeclineOperands(
+            graph, node, kFar,
+            absl::StrCat("its input '", graph.name(input.node), "' ",
+                         value == nullptr ? "is not a constant" : "is a gradient marker, or may be overwritten"));
+      }
       operands_.push_back(value);
       key_.push_back(graph.kind(source).id);
     }
@@ -106,10 +134,12 @@ class Folder {
     const Footprint allowance = growth_.AllowanceFor(graph, node);
     const auto refusal = refusals_.find(key_);
     const Footprint expected = refusal != refusals_.end() ? refusal->second : Forecast(kind, operands_, scratch_);
-    if (expected.stored == kNotEvaluated.stored) return false;
-    if (!Fits(expected, allowance)) return DeclineGrowth(graph, node);
+    if (expected.stored == kNotEvaluated.stored) return DeclineEvaluation(graph, node);
+    if (!Fits(expected, allowance)) return DeclineOperands(graph, node, kValueKnown, kWouldGrow);
     const size_t memory_limit = kFreeMemory + (kMemoryPerInputByte * module_.source.size());
-    if (expected.stored > kSmallBytes && module_.arena().bytes_used() > memory_limit) return false;
+    if (expected.stored > kSmallBytes && module_.arena().bytes_used() > memory_limit) {
+      return DeclineOperands(graph, node, kValueKnown, "folding has used up its memory");
+    }
 
     PassContext::RuleId rule = exact_rule_;
     std::span<const Constant> results = Evaluate(kind, operands_, Accuracy::kExact, scratch_);
@@ -120,7 +150,7 @@ class Folder {
     const Footprint actual = results.empty() ? kNotEvaluated : Footprint::Of(results);
     if (Fits(actual, allowance)) return Replace(rule, graph, node, results);
     refusals_[key_] = actual;
-    return !results.empty() && DeclineGrowth(graph, node);
+    return results.empty() ? DeclineEvaluation(graph, node) : DeclineOperands(graph, node, kValueKnown, kWouldGrow);
   }
 
   // Without the setting, this only finds out for the summary whether it would have helped, and only where that is
@@ -140,23 +170,28 @@ class Folder {
     const DType type = kind.output_type(0);
     // An Identity may be there for control edges to hang on.
     if (!fills && ((type != DType::kInt32 && type != DType::kInt64) || kind.op == op::kIdentity)) return;
+    const auto decline = [&](Nearness nearness, std::string_view why) {
+      Decline({shape_rule_}, graph, node, nearness, why);
+    };
     // A shape holds only if the ops before succeed. Where errors drop elements, those ops must still run.
-    if (ignores_errors_ && &graph != &module_.graph()) return;
+    if (ignores_errors_ && &graph != &module_.graph())
+      return decline(kFar, "a dataset ignores errors, so the ops of functions must still run");
 
     std::span<const Constant> results;
     if (fills) {
       const TensorInfo& info = context_.shapes().InfoOf(graph, graph.input(node, 0));
-      if (!info.fully_shaped() || !IsKnown(info.num_elements())) return;
+      if (!info.fully_shaped() || !IsKnown(info.num_elements())) return decline(kShapeUnknown, kNotFromShapes);
       const Constant like{type, info.dims()};
       results = Evaluate(kind, Items<const Constant*>{&like}, Accuracy::kExact, scratch_);
     } else {
       results = KnownOutputs(graph, node);
     }
-    if (results.empty()) return;
-    if (!Fits(Footprint::Of(results), growth_.AllowanceFor(graph, node))) {
-      DeclineGrowth(graph, node);
-      return;
-    }
+    if (results.empty())
+      return decline(kind.op == op::kShape || kind.op == op::kShapeN || kind.op == op::kSize || kind.op == op::kRank
+                         ? kShapeUnknown
+                         : kFar,
+                     kNotFromShapes);
+    if (!Fits(Footprint::Of(results), growth_.AllowanceFor(graph, node))) return decline(kValueKnown, kWouldGrow);
     Replace(shape_rule_, graph, node, results);
   }
 
@@ -181,20 +216,35 @@ class Folder {
   }
 
   bool Replace(PassContext::RuleId rule, Graph& graph, NodeId node, std::span<const Constant> results) {
-    if (!FindWaits(context_, graph, node, waits_)) {
-      if (context_.explaining())
-        context_.Decline(rule, graph, node, "it would have to wait for a tensor that can be fed");
-      return false;
-    }
+    if (!FindWaits(context_, graph, node, waits_))
+      return Decline({rule}, graph, node, kValueKnown, "it would have to wait for a tensor that can be fed");
     if (!context_.Admit(rule, graph, node, std::ssize(results))) return false;
     growth_.Charge(graph, node, Footprint::Of(results));
     ReplaceWithConstants(context_, graph, node, results, waits_, scratch_);
     return true;
   }
 
-  bool DeclineGrowth(const Graph& graph, NodeId node) {
-    if (context_.explaining()) context_.Decline(exact_rule_, graph, node, "the constant would make the model larger");
+  bool Decline(Items<PassContext::RuleId> rules, const Graph& graph, NodeId node, Nearness nearness,
+               std::string_view why) {
+    if (!context_.explaining()) return false;
+    for (const PassContext::RuleId rule : rules) context_.Decline(rule, graph, node, std::string(why), nearness);
     return false;
+  }
+
+  bool DeclineOperands(const Graph& graph, NodeId node, Nearness nearness, std::string_view why) {
+    return Decline({exact_rule_, approximate_rule_}, graph, node, nearness, why);
+  }
+
+  bool DeclineEvaluation(const Graph& graph, NodeId node) {
+    if (!context_.explaining()) return false;
+    if (!context_.settings().approximate &&
+        !Evaluate(graph.kind(node), operands_, Accuracy::kApproximate, scratch_).empty()) {
+      return DeclineOperands(graph, node, kValueKnown,
+                             "it may round differently from TensorFlow, so this needs --approximate");
+    }
+    return DeclineOperands(graph, node, kOperandsKnown,
+                           "its result would be far larger than its inputs, or it would fail, or Graft does not "
+                           "compute it for these values");
   }
 
   PassContext& context_;

@@ -2,8 +2,10 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "runtime/analysis/effects.h"
 #include "runtime/engine/pass_registry.h"
 #include "runtime/passes/prune/function_reach.h"
@@ -56,11 +58,29 @@ class Pruner {
     for (NodeId node = 0; node < graph.id_limit(); ++node) {
       if (graph.alive(node) && IsRoot(graph, node)) KeepWithInputs(graph, node);
     }
+    if (context_.explaining()) ExplainWhatStays(graph);
     for (NodeId node = graph.id_limit() - 1; node >= 0; --node) {
       if (graph.alive(node) && !live_[node] && !context_.Admit(node_rule_, graph, node)) KeepWithInputs(graph, node);
     }
     for (NodeId node = graph.id_limit() - 1; node >= 0; --node) {
       if (graph.alive(node) && !live_[node]) graph.Erase(node);
+    }
+  }
+
+  void ExplainWhatStays(const Graph& graph) {
+    for (NodeId node = 0; node < graph.id_limit(); ++node) {
+      if (!live_[node] || graph.Has(node, flag::kArgument | flag::kResult)) continue;
+      std::string why = "the outside can reach it by name";
+      if (!graph.Has(node, flag::kPinned)) why = "it has effects, and its function runs those";
+      if (graph.Has(node, flag::kColocated)) why = "another node is colocated with it";
+      if (!graph.Has(node, flag::kPinned)) {
+        for (const Use use : graph.uses(node)) {
+          if (!live_[use.consumer]) continue;
+          why = absl::StrCat("'", graph.name(use.consumer), "' needs it");
+          break;
+        }
+      }
+      context_.Decline(node_rule_, graph, node, std::move(why), 0);
     }
   }
 
