@@ -32,7 +32,7 @@ TracedRewrite Describe(const Module& module, std::string_view rule, const Graph&
   TracedRewrite rewrite = {.rule = rule};
   if (const Function* function = module.FunctionOf(graph)) rewrite.function = function->name;
   if (node != kNoNode) {
-    rewrite.node = graph.name(node);
+    rewrite.node = graph.PeekName(node);
     rewrite.op = module.ops().name(graph.op(node));
   }
   return rewrite;
@@ -72,8 +72,7 @@ void AddRuleFileNotes(const Pipeline& pipeline, const PassDefinition& pass, bool
       report.passes, [&](const RunStatistics::PassTime& ran) { return ran.name == pass.name && ran.rewrites > 0; });
   const bool skipped = std::ranges::find_first_of(pass.rules, report.skipped) != pass.rules.end();
   if (!fired && !skipped && !stopped) {
-    report.notes.push_back(
-        fmt::format("no rule of '{}' fired; `graft test` says why a rule declines a graph like yours", pass.name));
+    report.notes.push_back(fmt::format("no rule of '{}' fired; `graft explain --rule NAME` says why", pass.name));
   }
 }
 
@@ -122,6 +121,7 @@ absl::StatusOr<Report> OptimizeFile(const std::string& input, const std::string&
   if (!report.ok()) return report;
   report->read_ms += read_ms;
 
+  if (options.before_writing) options.before_writing();
   const Stopwatch writing;
   if (absl::Status status = model->Write(output); !status.ok()) return status;
   report->write_ms = writing.milliseconds();

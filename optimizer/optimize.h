@@ -18,7 +18,7 @@ namespace graft {
 struct TracedRewrite {
   std::string_view rule;
   std::string_view function;  // Empty at the top level.
-  std::string_view node;      // Empty for a rewrite of a whole function.
+  std::string node;           // Empty for a rewrite of a whole function.
   std::string_view op;
 };
 
@@ -31,6 +31,8 @@ struct OptimizeOptions {
   RunSettings settings;
   // If set, takes the place of settings.on_rewrite.
   std::function<void(const TracedRewrite& rewrite)> trace;
+  // OptimizeFile calls it, if set, once the passes are done.
+  std::function<void()> before_writing;
 };
 
 // `model` must have been read with pipeline.OpLists(), and not optimized before. After an error, discard it.
