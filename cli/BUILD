@@ -46,6 +46,7 @@ cc_library(
         ":command",
         ":pass_flags",
         ":terminal",
+        "//authoring/explain:pattern",
         "//runtime/analysis/shapes",
         "//runtime/io:meta_graph",
         "//runtime/io:model",
@@ -125,15 +126,13 @@ cc_library(
 
 cc_library(
     name = "explain",
-    srcs = glob(
-        ["explain.cc"],
-        allow_empty = True,
-    ),
+    srcs = ["explain.cc"],
     deps = [
-        ":rule_files",
+        ":command",
+        ":pass_flags",
+        ":terminal",
         "//authoring/explain",
-        "//optimizer",
-        "//runtime/io:output_file",
+        "@conda//:abseil",
         "@conda//:fmt",
     ],
     alwayslink = True,

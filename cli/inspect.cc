@@ -1,4 +1,4 @@
-// `graft inspect`: describes a model file, for people or as JSON.
+// `graft inspect`: describes a model file, for people or as JSON, or one node as a pattern.
 #include <algorithm>
 #include <cstdio>
 #include <string>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "authoring/explain/pattern.h"
 #include "cli/command.h"
 #include "cli/overview.h"
 #include "cli/pass_flags.h"
@@ -22,6 +23,7 @@ using Json = nlohmann::ordered_json;
 using Shape = std::optional<std::vector<int64_t>>;
 using Lines = std::vector<std::string>;
 
+constexpr int64_t kDefaultDepth = 3;
 constexpr size_t kMaxLines = 20;
 constexpr size_t kLineWidth = 96;
 
@@ -192,15 +194,45 @@ void PrintJson(const Model& model) {
   fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
 }
 
+absl::Status PrintPattern(const Model& model, const explain::NodeQuery& query, int depth) {
+  const std::vector<explain::Place> places = query.FindIn(model.modules());
+  if (places.empty()) return query.NotFoundIn(model.modules());
+  const auto [module, graph, node] = places.front();
+  const std::string place = explain::Describe(*module, *graph, node) + explain::DescribeScope(*module, *graph);
+  if (graph->Has(node, flag::kArgument))
+    return absl::InvalidArgumentError(Printable(place) + " is not a node, so no rule can match it");
+  if (places.size() > 1) {
+    fmt::print(stderr, "note: {} nodes have that name; this is {}, and --function picks another\n", places.size(),
+               Printable(place));
+  }
+  for (const std::string& line : explain::PatternAt(places.front(), depth)) {
+    fmt::print("{}\n", line.starts_with("//") ? Styled(stdout, Style::kFaint, Printable(line)) : Printable(line));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Run(const Arguments& arguments) {
-  ReadOptions options{.tolerate_faults = true};
+  if (absl::Status status = CheckNodeFlags(arguments); !status.ok()) return status;
+  const bool about_node = arguments.Has("--node");
+  if (about_node && arguments.Has("--json")) return UsageError("--node prints a pattern, so it cannot go with --json");
+  const int64_t depth = arguments.Count("--depth", kDefaultDepth);
+  if (depth < 1 || depth > explain::kMaxPatternDepth)
+    return UsageError(fmt::format("--depth is from 1 to {}", explain::kMaxPatternDepth));
+
+  // A pattern follows edges, which a faulty graph may lack.
+  ReadOptions options{.tolerate_faults = !about_node};
   for (const std::string& path : arguments.All("--ops")) {
     absl::StatusOr<std::string> ops = ReadOpList(path);
     if (!ops.ok()) return ops.status();
     options.op_lists.push_back(*std::move(ops));
   }
-  const absl::StatusOr<Model> model = Model::Read(arguments.Get("IN"), options);
+  const absl::StatusOr<Model> model = [&] {
+    const Progress progress("reading " + arguments.Get("IN"));
+    return Model::Read(arguments.Get("IN"), options);
+  }();
   if (!model.ok()) return model.status();
+  if (about_node)
+    return PrintPattern(*model, {arguments.Get("--node"), arguments.Get(kFunctionFlag.name)}, static_cast<int>(depth));
   arguments.Has("--json") ? PrintJson(*model) : PrintModel(arguments.Get("IN"), *model);
   return absl::OkStatus();
 }
@@ -208,11 +240,21 @@ absl::Status Run(const Arguments& arguments) {
 const CommandRegistration kRegistration([] {
   return Command{
       .name = "inspect",
-      .summary = "Describe a model: its signatures, inputs, outputs, ops and size.",
-      .example = "graft inspect frozen.pb\ngraft inspect saved_model/ --json",
+      .summary = "Describe a model: its signatures, inputs, outputs, ops and size, or one node as a pattern.",
+      .example =
+          "graft inspect frozen.pb\ngraft inspect saved_model/ --json\ngraft inspect frozen.pb --node gelu/mul_1 "
+          "--depth 5",
       .parameters =
           {
-              {.name = "IN", .help = "A GraphDef, a MetaGraphDef or a SavedModel's folder.", .required = true},
+              kModelArgument,
+              {.name = "--node",
+               .help = "Print this node and the ops before it as a pattern, to paste into a rule.",
+               .value_name = "NAME"},
+              {.name = "--depth",
+               .help = "How many ops deep that pattern goes. The default is 3.",
+               .takes = Parameter::Takes::kCount,
+               .value_name = "K"},
+              kFunctionFlag,
               {.name = "--json", .help = "Print JSON, with no list cut short.", .takes = Parameter::Takes::kNothing},
               kOpsFlag,
           },

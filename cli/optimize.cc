@@ -16,11 +16,11 @@
 namespace graft::cli {
 namespace {
 
-void PrintRewrite(int64_t number, const TracedRewrite& rewrite) {
+std::string Describe(int64_t number, const TracedRewrite& rewrite) {
   std::string line = fmt::format("rewrite {}: {}", number, rewrite.rule);
   if (!rewrite.node.empty()) line += fmt::format(" at {} ({})", rewrite.node, rewrite.op);
   if (!rewrite.function.empty()) line += fmt::format(" in function {}", rewrite.function);
-  fmt::print(stderr, "{}\n", Printable(line));
+  return Printable(line);
 }
 
 // The report is written last, so what would stop it or be lost to it must be found first.
@@ -53,24 +53,31 @@ absl::Status Run(const Arguments& arguments) {
   if (absl::Status status = CheckReportPath(arguments); !status.ok()) return status;
   const absl::StatusOr<PassSet> passes = LoadPasses(arguments);
   if (!passes.ok()) return passes.status();
-  const absl::StatusOr<Pipeline> pipeline = Pipeline::Parse(arguments.Get("--passes", "default"), *passes);
-  if (!pipeline.ok()) return UsageError(fmt::format("--passes: {}", pipeline.status().message()));
-
-  OptimizeOptions options = {.fetch = arguments.All("--fetch"), .feed = arguments.All("--feed")};
-  options.settings.approximate = arguments.Has("--approximate");
-  options.settings.disabled_rules = arguments.All("--disable");
-  options.settings.max_rewrites = arguments.Count("--max-rewrites", INT64_MAX);
-  for (const std::string& rule : options.settings.disabled_rules) {
-    const absl::Status known = passes->CheckRuleName(rule);
-    if (!known.ok()) return UsageError(fmt::format("--disable: {}", known.message()));
-  }
-  int64_t traced = 0;
-  if (arguments.Has("--trace")) options.trace = [&](const TracedRewrite& rewrite) { PrintRewrite(++traced, rewrite); };
+  const absl::StatusOr<Pipeline> pipeline = ReadPipeline(arguments, *passes);
+  if (!pipeline.ok()) return pipeline.status();
+  absl::StatusOr<OptimizeOptions> options = ReadOptimizeOptions(arguments, *passes);
+  if (!options.ok()) return options.status();
+  const int64_t limit = options->settings.max_rewrites = arguments.Count("--max-rewrites", INT64_MAX);
 
   const std::string output = arguments.Get("--output");
-  const absl::StatusOr<Report> report = OptimizeFile(arguments.Get("IN"), output, *pipeline, options);
+  std::string last_rewrite;
+  absl::StatusOr<Report> report;
+  {
+    Progress progress("reading " + arguments.Get("IN"));
+    ShowPasses(progress, options->settings);
+    options->before_writing = [&] { progress.Update("writing " + output); };
+    const bool traces = arguments.Has("--trace");
+    if (traces || arguments.Has("--max-rewrites")) {
+      options->trace = [&, number = int64_t{0}](const TracedRewrite& rewrite) mutable {
+        if (++number == limit) last_rewrite = Describe(number, rewrite);
+        if (traces) progress.Print(stderr, Describe(number, rewrite) + "\n");
+      };
+    }
+    report = OptimizeFile(arguments.Get("IN"), output, *pipeline, *options);
+  }
   if (!report.ok()) return report.status();
   fmt::print(stderr, "{}: {}", Styled(stderr, Style::kBold, Printable(output)), PrintableLines(report->Summary()));
+  if (!last_rewrite.empty()) fmt::print(stderr, "note: the last was {}\n", last_rewrite);
   return arguments.Has("--report") ? WriteFile(arguments.Get("--report"), report->Json()) : absl::OkStatus();
 }
 
@@ -85,14 +92,14 @@ const CommandRegistration kRegistration([] {
           "graft optimize pipeline.pb -o out.pb --passes default,rebatch:num_workers=4",
       .parameters =
           {
-              {"IN", "A GraphDef, a MetaGraphDef or a SavedModel's folder.", kOne, true},
+              kModelArgument,
               {"--output", "Where to write it: .pbtxt means text, .pb binary.", kOne, true, "OUT", "-o"},
-              {"--passes", "The passes to run, in order. `graft passes` lists them.", kOne, false, "LIST"},
+              kPassesFlag,
               kRulesFlag,
-              {"--fetch", "The outputs to keep: nodes, or tensors such as split:1.", kList, false, "A,B"},
-              {"--feed", "Tensors that you will supply. Each becomes a Placeholder.", kList, false, "A,B"},
-              {"--approximate", "Also run the rules that may change float rounding.", kNothing},
-              {"--disable", "Rules that must not fire.", kList, false, "RULE,RULE"},
+              kFetchFlag,
+              kFeedFlag,
+              kApproximateFlag,
+              kDisableFlag,
               kOpsFlag,
               {"--report", "Write counts and times as JSON.", kOne, false, "FILE"},
               {"--trace", "List each rewrite on standard error.", kNothing},

@@ -29,4 +29,36 @@ absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments) {
   return passes;
 }
 
+absl::StatusOr<Pipeline> ReadPipeline(const Arguments& arguments, const PassSet& passes) {
+  absl::StatusOr<Pipeline> pipeline = Pipeline::Parse(arguments.Get(kPassesFlag.name, "default"), passes);
+  if (!pipeline.ok()) return UsageError(fmt::format("--passes: {}", pipeline.status().message()));
+  return pipeline;
+}
+
+absl::StatusOr<OptimizeOptions> ReadOptimizeOptions(const Arguments& arguments, const PassSet& passes) {
+  OptimizeOptions options = {.fetch = arguments.All(kFetchFlag.name), .feed = arguments.All(kFeedFlag.name)};
+  options.settings.approximate = arguments.Has(kApproximateFlag.name);
+  options.settings.disabled_rules = arguments.All(kDisableFlag.name);
+  for (const std::string& rule : options.settings.disabled_rules) {
+    const absl::Status known = passes.CheckRuleName(rule);
+    if (!known.ok()) return UsageError(fmt::format("--disable: {}", known.message()));
+  }
+  return options;
+}
+
+absl::Status CheckNodeFlags(const Arguments& arguments) {
+  if (!arguments.Get("--node").empty()) return absl::OkStatus();
+  if (arguments.Has("--node")) return UsageError("--node needs a name");
+  for (const std::string_view flag : {kFunctionFlag.name, std::string_view("--depth")}) {
+    if (arguments.Has(flag)) return UsageError(fmt::format("{} needs --node", flag));
+  }
+  return absl::OkStatus();
+}
+
+void ShowPasses(Progress& progress, RunSettings& settings) {
+  settings.before_pass = [&progress](std::string_view pass, Module& /*module*/) {
+    progress.Update(fmt::format("running {}", pass));
+  };
+}
+
 }  // namespace graft::cli

@@ -1,9 +1,10 @@
-// The flags that add passes and ops, for every subcommand that runs or lists passes.
+// The flags that several subcommands share: those that add passes and ops, and those that say how passes run.
 #pragma once
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
-#include "optimizer/pass_set.h"
+#include "cli/terminal.h"
+#include "optimizer/optimize.h"
 
 namespace graft::cli {
 
@@ -19,8 +20,55 @@ inline constexpr Parameter kOpsFlag = {
     .takes = Parameter::Takes::kMany,
     .value_name = "FILE",
 };
+inline constexpr Parameter kModelArgument = {
+    .name = "IN",
+    .help = "A GraphDef, a MetaGraphDef or a SavedModel's folder.",
+    .required = true,
+};
+inline constexpr Parameter kFunctionFlag = {
+    .name = "--function",
+    .help = "The function that --node is in, where several have a node of that name.",
+    .value_name = "NAME",
+};
+inline constexpr Parameter kPassesFlag = {
+    .name = "--passes",
+    .help = "The passes to run, in order. `graft passes` lists them.",
+    .value_name = "LIST",
+};
+inline constexpr Parameter kFetchFlag = {
+    .name = "--fetch",
+    .help = "The outputs to keep: nodes, or tensors such as split:1.",
+    .takes = Parameter::Takes::kList,
+    .value_name = "A,B",
+};
+inline constexpr Parameter kFeedFlag = {
+    .name = "--feed",
+    .help = "Tensors that you will supply. Each becomes a Placeholder.",
+    .takes = Parameter::Takes::kList,
+    .value_name = "A,B",
+};
+inline constexpr Parameter kApproximateFlag = {
+    .name = "--approximate",
+    .help = "Also run the rules that may change float rounding.",
+    .takes = Parameter::Takes::kNothing,
+};
+inline constexpr Parameter kDisableFlag = {
+    .name = "--disable",
+    .help = "Rules that must not fire.",
+    .takes = Parameter::Takes::kList,
+    .value_name = "RULE,RULE",
+};
 
-// The built-in passes, with what those two flags add. Prints every rule file's errors and warnings.
+// The built-in passes, with what --rules and --ops add. Prints every rule file's errors and warnings.
 absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments);
+// From --passes.
+absl::StatusOr<Pipeline> ReadPipeline(const Arguments& arguments, const PassSet& passes);
+// From --fetch, --feed, --approximate and --disable.
+absl::StatusOr<OptimizeOptions> ReadOptimizeOptions(const Arguments& arguments, const PassSet& passes);
+// Checks --node and --function.
+absl::Status CheckNodeFlags(const Arguments& arguments);
+
+// Makes a run with these settings show which pass it is in.
+void ShowPasses(Progress& progress, RunSettings& settings);
 
 }  // namespace graft::cli

@@ -55,6 +55,8 @@ std::string Styled(std::FILE* stream, Style style, std::string_view text) {
 
 std::string Printable(std::string_view name) { return EscapeControls(name, ""); }
 
+std::string PrintableLine(std::string_view line) { return EscapeControls(line, "\t"); }
+
 std::string PrintableLines(std::string_view text) { return EscapeControls(text, "\n\t"); }
 
 void PrintError(std::string_view message) {

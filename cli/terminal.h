@@ -18,6 +18,8 @@ std::string Styled(std::FILE* stream, Style style, std::string_view text);
 
 // A name from a graph, with control characters spelled as \xNN.
 std::string Printable(std::string_view name);
+// The same for a line that may quote a rule file. Tabs stay.
+std::string PrintableLine(std::string_view line);
 // The same for a message that may hold such names. Line breaks and tabs stay.
 std::string PrintableLines(std::string_view text);
 

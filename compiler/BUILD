@@ -4,6 +4,7 @@ package(default_visibility = ["//compiler:__subpackages__"])
 package_group(
     name = "tools",
     packages = [
+        "//authoring/...",
         "//cli/...",
         "//compiler/...",
         "//optimizer/...",

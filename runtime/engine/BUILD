@@ -78,13 +78,13 @@ cc_library(
         "externs.cc",
         "matcher.cc",
         "rule_set.cc",
-        "tensor_arguments.h",
     ],
     hdrs = [
         "builtins.h",
         "externs.h",
         "matcher.h",
         "rule_set.h",
+        "tensor_arguments.h",
     ],
     deps = [
         ":pass",

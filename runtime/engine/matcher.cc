@@ -86,7 +86,7 @@ bool Matcher::Match(Value tensor, Items<int> ops, int options) {
   const bool is_root = parts_->match.nodes.empty();
   const auto refuse = [&](std::string_view why) {
     return reason_.Because(
-        [&] { return fmt::format("'{}' ({}) {}", graph_->name(node), module_.ops().name(graph_->op(node)), why); });
+        [&] { return fmt::format("'{}' ({}) {}", graph_->PeekName(node), module_.ops().name(graph_->op(node)), why); });
   };
   if (graph_->Has(node, flag::kFed | flag::kArgument | flag::kResult))
     return refuse(graph_->Has(node, flag::kFed) ? "is fed" : "is not a node");

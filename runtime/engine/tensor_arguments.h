@@ -13,7 +13,7 @@ inline bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
 inline bool IsInGraph(Value value) { return IsTensor(value) && !IsDraft(value.node()); }
 
 inline std::string Describe(Matcher& m, Value tensor) {
-  return IsInGraph(tensor) ? fmt::format("'{}'", m.graph().name(tensor.node())) : "the new tensor";
+  return IsInGraph(tensor) ? fmt::format("'{}'", m.graph().PeekName(tensor.node())) : "the new tensor";
 }
 
 }  // namespace graft::fn

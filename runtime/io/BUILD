@@ -230,7 +230,7 @@ cc_library(
         ":wire",
         "//runtime/graph",
         "//runtime/io/text",
-        "//schema/spelling",
+        "//schema/spelling:node_names",
         "@conda//:abseil",
         "@conda//:fmt",
     ],

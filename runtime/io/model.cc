@@ -1,13 +1,12 @@
 #include "runtime/io/model.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "fmt/format.h"
 #include "runtime/io/model_parts.h"
 #include "runtime/io/tensor_name.h"
-#include "schema/spelling/spelling.h"
+#include "schema/spelling/node_names.h"
 
 namespace graft {
 namespace {
@@ -17,15 +16,8 @@ std::string SuggestNode(std::span<Module* const> modules, std::string_view name)
   for (const Module* module : modules) {
     for (NodeId node = 0; node < module->graph().id_limit(); ++node) names.push_back(module->graph().name(node));
   }
-  // People give a layer's name for its last node, or a name with a scope too many or too few, such as "import/".
-  const std::string scope = fmt::format("{}/", name);
-  const std::string ending = fmt::format("/{}", name);
-  for (const std::string_view other : std::views::reverse(names)) {
-    if (other.starts_with(scope) || other.ends_with(ending) || other == name.substr(name.find('/') + 1)) {
-      return fmt::format("; did you mean {}?", Quote(other));
-    }
-  }
-  return name.empty() ? "" : DidYouMean(name, names);
+  const std::string_view nearest = NearestNodeName(name, names);
+  return nearest.empty() ? "" : fmt::format("; did you mean {}?", Quote(nearest));
 }
 
 // Adds the tensor to `list` of each module that has it. Returns what is wrong, or nothing.

@@ -5,3 +5,14 @@ cc_library(
     visibility = ["//visibility:public"],
     deps = ["@conda//:abseil"],
 )
+
+cc_library(
+    name = "node_names",
+    srcs = ["node_names.cc"],
+    hdrs = ["node_names.h"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":spelling",
+        "@conda//:abseil",
+    ],
+)

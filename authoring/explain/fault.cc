@@ -1,0 +1,285 @@
+#include "authoring/explain/fault.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "authoring/explain/places.h"
+#include "fmt/format.h"
+#include "runtime/analysis/constants.h"
+#include "runtime/analysis/effects.h"
+#include "runtime/analysis/shapes/shapes.h"
+#include "runtime/engine/tensor_arguments.h"
+
+namespace graft::explain {
+namespace {
+
+using fn::IsInGraph;
+using program::Expr;
+using program::Step;
+using Kind = Expr::Kind;
+using Type = Value::Type;
+
+constexpr size_t kMaxNotes = 10;
+constexpr size_t kMaxItems = 8;
+constexpr size_t kLongestValue = 200;
+
+bool Calls(const Expr& expr, std::string_view name) { return expr.kind == Kind::kCall && expr.name == name; }
+
+// Recurses only as deep as the rule's own expressions.
+class Examiner {
+ public:
+  Examiner(const SourcedRule& rule, Matcher& matcher, Attempt& attempt)
+      : rule_(rule), m_(matcher), graph_(matcher.graph()), attempt_(attempt), step_(*attempt.failed) {}
+
+  std::string State() {
+    if (step_.kind == Step::Kind::kMatch) return StateMismatch();
+    if (step_.kind != Step::Kind::kRequire) {
+      return attempt_.reason.empty() ? "the replacement cannot be built" : attempt_.reason;
+    }
+    const Expr& test = Taken(step_.exprs[0]);
+    if (!rule_.InfoOf(step_).is_guard) return StatePatternTest(test);
+    return fmt::format("{} is {}", rule_.Spell(test),
+                       Evaluate(test).is_false() ? "false" : "not known, and a rule fires only on what is certain");
+  }
+
+  std::vector<std::string> Notes() {
+    if (step_.kind == Step::Kind::kMatch) {
+      AdviseOnMismatch();
+    } else if (step_.kind == Step::Kind::kReplace) {
+      for (const Expr& result : step_.exprs) NoteUnknownParts(result);
+    } else if (step_.kind == Step::Kind::kRequire && rule_.InfoOf(step_).is_guard) {
+      NoteOperands(Taken(step_.exprs[0]), true);
+    } else if (step_.kind == Step::Kind::kRequire) {
+      AdviseOnLiteral(Taken(step_.exprs[0]));
+    }
+    return std::move(notes_);
+  }
+
+ private:
+  Value Evaluate(const Expr& expr) { return EvaluateExpr(expr, m_, attempt_.slots); }
+
+  // Sees through the conditions that the compiler puts round the parts of an optional op.
+  const Expr& Taken(const Expr& expr) {
+    if (expr.kind != Kind::kIf || expr.args[0].kind != Kind::kSlot) return expr;
+    const Value condition = Evaluate(expr.args[0]);
+    return condition.known() ? Taken(expr.args[condition.is_true() ? 1 : 2]) : expr;
+  }
+
+  std::string Name(NodeId node) const { return Describe(m_.module(), graph_, node); }
+
+  std::string Show(Value value, bool with_shape = false) {
+    if (value.is(Type::kTensor)) return IsInGraph(value) ? ShowTensor(value.tensor(), with_shape) : "a new tensor";
+    if (!value.known()) return "not known";
+    if (value.is(Type::kList) && !value.items().empty() && value.items()[0].is(Type::kTensor)) {
+      const std::span<const Value> first = value.items().first(std::min(value.items().size(), kMaxItems));
+      return absl::StrCat("[", absl::StrJoin(first, ", ", [&](std::string* out, Value item) { *out += Show(item); }),
+                          first.size() < value.items().size() ? ", ...]" : "]");
+    }
+    const std::string text = ToString(value);
+    return text.size() <= kLongestValue ? text : text.substr(0, kLongestValue) + "...";
+  }
+
+  std::string ShowTensor(Tensor tensor, bool with_shape) {
+    std::string text = Name(tensor.node);
+    if (tensor.port > 0 && tensor.port < kFirstSpelledPort) text = fmt::format("output {} of {}", tensor.port, text);
+    if (!with_shape) return text;
+    if (const Constant* constant = FindConstant(graph_, tensor))
+      return absl::StrCat(text, ", ", Show(Value::Of(constant)));
+    const DType type = m_.TypeOf(tensor);
+    const Value shape = m_.context().shapes().ShapeOf(graph_, tensor);
+    return absl::StrCat(text, ", ", type == DType::kInvalid ? "a tensor" : InfoOf(type).name,
+                        shape.has_items() ? ToString(shape) : " of unknown rank");
+  }
+
+  bool IsAnotherOp(NodeId node) const {
+    return !step_.ops.empty() && !graph_.Has(node, flag::kFed) && !absl::c_linear_search(step_.ops, m_.OpOf(node));
+  }
+
+  std::string StateMismatch() {
+    const Value found = attempt_.slots[step_.slot];
+    if (!IsInGraph(found)) return fmt::format("expected {}, but the graph has no such input", rule_.SpellOps(step_));
+    if (IsAnotherOp(found.node())) {
+      return fmt::format("expected {}, but the graph has {}", rule_.SpellOps(step_), Name(found.node()));
+    }
+    if (found.tensor().port != 0 && !step_.any_output && !graph_.Has(found.node(), flag::kFed)) {
+      return fmt::format("an op pattern means output 0, but the graph has {}", Show(found));
+    }
+    return attempt_.reason;
+  }
+
+  void AdviseOnMismatch() {
+    const Value found = attempt_.slots[step_.slot];
+    if (!IsInGraph(found) || &step_ == &rule_.root()) return;
+    const NodeId node = found.node();
+    if (graph_.Has(node, flag::kArgument)) {
+      Note("a pattern cannot look out of a function");
+    } else if (IsAnotherOp(node) && graph_.num_inputs(node) == 1 && graph_.well_formed(node) &&
+               !IsAnotherOp(graph_.input(node, 0).node)) {
+      Note(fmt::format("{} is just behind it; {}?(...) matches with it or without", Name(graph_.input(node, 0).node),
+                       m_.module().ops().name(graph_.op(node))));
+    }
+  }
+
+  // What a slot was read from says more than the name that the compiler gave it.
+  std::string Subject(const Expr& expr) {
+    const Expr* read = &Taken(expr);
+    if (read->kind == Kind::kSlot && rule_.DefinitionOf(read->index) != nullptr)
+      read = &Taken(*rule_.DefinitionOf(read->index));
+    if (read->kind != Kind::kAttr) return "it";
+    return fmt::format("attr {} of {}", read->name, Show(Evaluate(read->args[0])));
+  }
+
+  std::string StatePatternTest(const Expr& test) {
+    if (test.kind != Kind::kCall || test.args.size() != 2) return fmt::format("{} does not hold", rule_.Spell(test));
+    const Expr& left = test.args[0];
+    const Expr& right = test.args[1];
+    const Value found = Evaluate(left);
+    const Value wanted = Evaluate(right);
+    if (TestsConstant(test)) {
+      const Constant* constant = IsInGraph(found) ? FindConstant(graph_, found.tensor()) : nullptr;
+      return fmt::format("expected {} {}, but {} is {}",
+                         Calls(test, "$is_splat") ? "a constant filled with" : "the constant", Show(wanted),
+                         Show(found), constant != nullptr ? Show(Value::Of(constant)) : "not a constant");
+    }
+    if (Calls(left, "len")) {
+      return fmt::format("expected a list of {}{}, but the graph has {}: {}", Calls(test, ">=") ? "at least " : "",
+                         Show(wanted), Show(found), Show(Evaluate(left.args[0])));
+    }
+    if (right.kind == Kind::kLiteral)
+      return fmt::format("expected {}, but {} is {}", Show(wanted), Subject(left), Show(found));
+    if (right.kind == Kind::kSlot) {
+      return fmt::format("{} is {} elsewhere in the pattern, but here {} is {}", rule_.Spell(right), Show(wanted),
+                         Subject(left), Show(found));
+    }
+    return fmt::format("expected {}, but the graph has output {} of {}", rule_.Spell(right),
+                       IsInGraph(found) ? found.tensor().port : 0, IsInGraph(found) ? Name(found.node()) : Show(found));
+  }
+
+  void AdviseOnLiteral(const Expr& test) {
+    if (!Calls(test, "$is_literal")) return;
+    Expr splat = test;
+    splat.name = "$is_splat";
+    if (Evaluate(splat).is_true()) {
+      Note(fmt::format("a literal matches only its own shape; splat({}) matches any", rule_.Spell(test.args[1])));
+    }
+  }
+
+  void Note(std::string note) {
+    if (notes_.size() < kMaxNotes && !absl::c_linear_search(notes_, note)) notes_.push_back(std::move(note));
+  }
+
+  // Leaves out what was never evaluated: an extern may rely on the tests before it.
+  std::vector<const Expr*> EvaluatedParts(const Expr& expr) {
+    std::vector<const Expr*> parts;
+    for (const Expr& arg : expr.args) parts.push_back(&arg);
+    if (expr.kind != Kind::kAnd && expr.kind != Kind::kOr && expr.kind != Kind::kIf) return parts;
+    const Value first = Evaluate(expr.args[0]);
+    if (!first.known() || (expr.kind == Kind::kAnd && first.is_false()) || (expr.kind == Kind::kOr && first.is_true()))
+      return {parts[0]};
+    return {parts[0], parts[expr.kind == Kind::kIf && first.is_false() ? 2 : 1]};
+  }
+
+  void NoteOperands(const Expr& whole, bool is_guard = false) {
+    const Expr& expr = Taken(whole);
+    if (expr.kind == Kind::kLiteral || notes_.size() >= kMaxNotes) return;
+    const Value value = Evaluate(expr);
+    const bool is_glue = expr.kind == Kind::kList || expr.kind == Kind::kAnd || expr.kind == Kind::kOr ||
+                         expr.kind == Kind::kIf || (IsOperator(expr) && expr.name != "[]" && !value.is_number());
+    const size_t notes_before = notes_.size();
+    if (!is_glue && !(is_guard && expr.kind != Kind::kSlot))
+      Note(fmt::format("{} is {}", rule_.Spell(expr), Show(value, true)));
+    if (expr.kind == Kind::kSlot) {
+      const Expr* definition = rule_.DefinitionOf(expr.index);
+      if (definition != nullptr && !IsInGraph(value) && notes_.size() > notes_before &&
+          Taken(*definition).kind != Kind::kAttr && Taken(*definition).kind != Kind::kInput) {
+        NoteOperands(*definition);
+      }
+      return;
+    }
+    if (expr.kind == Kind::kAttr) return;
+    for (const Expr* part : EvaluatedParts(expr)) NoteOperands(*part);
+    NoteCause(expr, value);
+  }
+
+  // Finds the innermost parts of a replacement that came out unknown.
+  void NoteUnknownParts(const Expr& expr) {
+    if (notes_.size() >= kMaxNotes || Evaluate(expr).known()) return;
+    if (expr.kind == Kind::kSlot && rule_.DefinitionOf(expr.index) != nullptr)
+      return NoteUnknownParts(*rule_.DefinitionOf(expr.index));
+    const std::vector<const Expr*> parts = EvaluatedParts(expr);
+    const auto unknown = std::ranges::find_if(parts, [&](const Expr* part) { return !Evaluate(*part).known(); });
+    if (unknown != parts.end()) return NoteUnknownParts(**unknown);
+    NoteOperands(expr, expr.kind == Kind::kBuild || expr.kind == Kind::kWith);
+  }
+
+  // What the value of a call does not show by itself.
+  void NoteCause(const Expr& call, Value value) {
+    if (call.kind != Kind::kCall && call.kind != Kind::kExtern) return;
+    const Value argument = call.args.empty() ? Value() : Evaluate(call.args[0]);
+    if (Calls(call, "uses") && IsInGraph(argument)) return NoteConsumers(argument.node());
+    if (Calls(call, "is_stateless") && argument.is(Type::kFunc)) return NoteEffects(argument.func().name);
+    if ((Calls(call, "shape") || Calls(call, "rank")) && IsInGraph(argument) && !value.known())
+      return NoteUnknownRank(argument.tensor());
+    if (value.known() || IsOperator(call)) return;
+    if (!std::ranges::all_of(call.args, [&](const Expr& arg) { return Evaluate(arg).known(); })) return;
+    m_.reason().Take();
+    Evaluate(call);
+    std::string reason = m_.reason().Take();
+    const bool is_stated = step_.kind == Step::Kind::kReplace && reason == attempt_.reason;
+    if (!reason.empty() && !is_stated) Note(std::move(reason));
+  }
+
+  void NoteConsumers(NodeId node) {
+    std::vector<std::string> users;
+    for (const Use use : graph_.uses(node)) {
+      if (use.port != kControlPort && users.size() < kMaxItems) users.push_back(Name(use.consumer));
+    }
+    if (graph_.Has(node, flag::kKept)) users.emplace_back("the outside, as it is kept by name");
+    if (!users.empty()) Note(fmt::format("{} is used by {}", Name(node), absl::StrJoin(users, ", ")));
+  }
+
+  void NoteEffects(std::string_view name) {
+    const Function* function = m_.module().FindFunction(name);
+    if (function == nullptr) return Note(fmt::format("the graph has no function `{}`", name));
+    const Graph& body = function->body;
+    for (NodeId node = 0; node < body.id_limit(); ++node) {
+      if (body.Has(node, flag::kErased | flag::kArgument | flag::kResult) ||
+          !m_.context().effects().Of(body.kind(node)))
+        continue;
+      return Note(fmt::format("its node {} has effects", Describe(m_.module(), body, node)));
+    }
+  }
+
+  void NoteUnknownRank(Tensor tensor) {
+    const auto is_unranked = [&](Tensor each) { return !m_.context().shapes().ShapeOf(graph_, each).has_items(); };
+    // The limit ends the walk round a loop.
+    for (NodeId steps = 0; steps < graph_.id_limit(); ++steps) {
+      const std::span<const Tensor> inputs = graph_.inputs(tensor.node);
+      const auto unranked = std::ranges::find_if(inputs, is_unranked);
+      if (unranked == inputs.end()) return Note(fmt::format("the shape is unknown from {} on", Name(tensor.node)));
+      tensor = *unranked;
+    }
+  }
+
+  const SourcedRule& rule_;
+  Matcher& m_;
+  const Graph& graph_;
+  Attempt& attempt_;
+  const Step& step_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+std::string StateFault(const SourcedRule& rule, Matcher& matcher, Attempt& attempt) {
+  return Examiner(rule, matcher, attempt).State();
+}
+
+std::vector<std::string> NotesOnFault(const SourcedRule& rule, Matcher& matcher, Attempt& attempt) {
+  return Examiner(rule, matcher, attempt).Notes();
+}
+
+}  // namespace graft::explain
