@@ -33,6 +33,7 @@ cc_library(
 cc_library(
     name = "parse",
     srcs = [
+        "lex.cc",
         "parse.cc",
         "parse_tree.cc",
         "parse_tree.h",
@@ -41,7 +42,10 @@ cc_library(
         "tokens.cc",
         "tokens.h",
     ],
-    hdrs = ["parse.h"],
+    hdrs = [
+        "lex.h",
+        "parse.h",
+    ],
     visibility = [":tools"],
     deps = [
         ":source",
@@ -75,19 +79,26 @@ cc_library(
 )
 
 cc_library(
-    name = "resolve",
-    srcs = [
-        "op_list.cc",
-        "op_list.h",
-        "resolve.cc",
+    name = "op_list",
+    srcs = ["op_list.cc"],
+    hdrs = ["op_list.h"],
+    visibility = [":tools"],
+    deps = [
+        ":source",
+        "//schema:graph_proto",
     ],
+)
+
+cc_library(
+    name = "resolve",
+    srcs = ["resolve.cc"],
     hdrs = ["resolve.h"],
     visibility = [":tools"],
     deps = [
+        ":op_list",
         ":parse",
         ":unit",
         "//schema:builtins",
-        "//schema:graph_proto",
     ],
 )
 

@@ -12,6 +12,18 @@
 #include "compiler/unit.h"
 
 namespace graft::compiler {
+namespace {
+
+const SourceFile* FindFile(const std::vector<SourceFile>& files, const std::string& path) {
+  auto found = std::ranges::find(files, path, &SourceFile::path);
+  if (found == files.end() && !files.empty()) {
+    found =
+        std::ranges::find(files, FileIdentity(path), [](const SourceFile& file) { return FileIdentity(file.path); });
+  }
+  return found == files.end() ? nullptr : &*found;
+}
+
+}  // namespace
 
 Compilation CompileFile(const std::string& path, const CompileOptions& options) {
   const absl::StatusOr<std::string> text = ReadSourceFile(path);
@@ -28,15 +40,14 @@ Compilation CompileText(const std::string& path, std::string_view text, const Co
   }
   Compilation compilation{.files = {{path, std::string(text)}}};
   Resolve(*unit, reporter, [&](const std::string& import, size_t max_bytes) {
-    const auto given = std::ranges::find(options.files, import, &SourceFile::path);
-    absl::StatusOr<std::string> contents =
-        given != options.files.end() ? given->contents : ReadSourceFile(import, max_bytes);
+    const SourceFile* given = FindFile(options.files, import);
+    absl::StatusOr<std::string> contents = given != nullptr ? given->contents : ReadSourceFile(import, max_bytes);
     if (contents.ok()) compilation.files.push_back({import, *contents});
     return contents;
   });
   Check(*unit, reporter);
   const std::vector<int> order = Analyse(*unit, options.warnings, reporter);
-  if (reporter.num_errors() == 0) {
+  if (reporter.num_errors() == 0 && !options.check_only) {
     auto program = std::make_shared<program::Program>(Lower(*unit, order));
     program->tree = BuildTree(*program);
     compilation.program = std::move(program);

@@ -23,8 +23,10 @@ struct CompileOptions {
   std::vector<std::string> op_lists;
   // Without them, the analyses that can only warn are skipped. The program is the same.
   bool warnings = true;
-  // An import with one of these paths is taken from here, and not from the disk.
+  // An import that is one of these files, however its path is spelled, is taken from here, and not from the disk.
   std::vector<SourceFile> files;
+  // Stop at the diagnostics and the unit, and make no program.
+  bool check_only = false;
 };
 
 struct Compilation {

@@ -46,7 +46,8 @@ Ops Definitions::ResolveOps(std::span<const syntax::Name> names, Reporter& repor
         reporter.Error(name.span, absl::StrCat("'", name.text, "' is a pattern, and '|' joins only op names"));
         continue;
       }
-      std::string hint = SuggestOp(name.text);
+      std::string& hint = hints[name.text];
+      if (hint.empty()) hint = SuggestOp(name.text);
       if (hint.empty()) hint = R"(; a custom op needs its OpList, as in import "my_ops.pbtxt")";
       reporter.Error(name.span, absl::StrCat("unknown op '", name.text, "'", hint));
     }

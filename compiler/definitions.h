@@ -34,6 +34,7 @@ struct Definitions {
   ByName<Extern> externs;
   ByName<OpSchema> functions;                 // Stand-ins for the library functions that rules name.
   std::set<std::string, std::less<>> broken;  // Their definitions have errors, so their uses are not reported.
+  ByName<std::string> hints;  // For the unknown ops so far. One that lacks its import may be in every rule.
 
   // Null if there is no such op.
   const OpSchema* FindOp(std::string_view name) const;

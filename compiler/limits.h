@@ -5,7 +5,7 @@
 
 namespace graft::compiler {
 
-inline constexpr size_t kMaxFileBytes = size_t{4} << 20;
+inline constexpr size_t kMaxFileBytes = size_t{32} << 20;
 inline constexpr int kMaxImportDepth = 64;
 // Of brackets, operators and `pattern`s within one another.
 inline constexpr int kMaxNesting = 200;

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "compiler/limits.h"
+#include "compiler/source.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "schema/graph.pb.h"
@@ -26,10 +27,16 @@ absl::StatusOr<std::string> SerializeOpListText(std::string_view text) {
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kMaxNesting);
   tf::OpList ops;
-  if (!parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"), &ops)) {
+  if (!parser.ParseFromString(absl::StripPrefix(text, kByteOrderMark), &ops)) {
     return absl::InvalidArgumentError(error.text);
   }
   return ops.SerializeAsString();
+}
+
+std::optional<Deprecation> DeprecationOf(std::string_view serialized_op_def) {
+  tf::OpDef op;
+  if (!op.ParseFromString(serialized_op_def) || !op.has_deprecation()) return std::nullopt;
+  return Deprecation{op.deprecation().version(), std::string(op.deprecation().explanation())};
 }
 
 }  // namespace graft::compiler

@@ -1,6 +1,7 @@
 #include "compiler/parse.h"
 
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "compiler/limits.h"
@@ -43,6 +44,7 @@ class BoundedParser : public P {
  public:
   BoundedParser(antlr4::TokenStream& tokens, int file) : P(&tokens), file_(file) {
     removeErrorListeners();
+    setBuildParseTree(false);
     setErrorHandler(std::make_shared<StopAtError>(file));
     getInterpreter<antlr4::atn::ParserATNSimulator>()->setPredictionMode(antlr4::atn::PredictionMode::SLL);
   }
@@ -71,27 +73,6 @@ class BoundedParser : public P {
   int file_;
 };
 
-bool StartsDeclaration(antlr4::TokenStream& tokens) {
-  const size_t next = tokens.LA(2);
-  switch (tokens.LA(1)) {
-    case P::APPROXIMATE:
-    case P::UNSAFE:
-      return next == P::RULE || next == P::APPROXIMATE || next == P::UNSAFE;
-    case P::RULE:
-    case P::TEST:
-    case P::OPS:
-      return next == P::OP || next == P::WORD;
-    case P::PATTERN:
-      return next == P::CALLEE;
-    case P::EXTERN:
-      return next == P::FN;
-    case P::IMPORT:
-      return next == P::STRING;
-    default:
-      return tokens.LA(1) == Token::EOF;
-  }
-}
-
 // Moves from the start of a declaration that has an error to the start of the next.
 void SkipDeclaration(antlr4::TokenStream& tokens, syntax::File& file) {
   const size_t first = tokens.LA(1);
@@ -100,19 +81,23 @@ void SkipDeclaration(antlr4::TokenStream& tokens, syntax::File& file) {
   }
   while (tokens.LA(1) == P::APPROXIMATE || tokens.LA(1) == P::UNSAFE) tokens.consume();
   if (tokens.LA(1) != Token::EOF) tokens.consume();
-  while (!StartsDeclaration(tokens)) tokens.consume();
+  while (!StartsDeclaration(tokens.LA(1), tokens.LA(2))) tokens.consume();
 }
 
 }  // namespace
 
 syntax::File Parse(const std::string& text, int file, Reporter& reporter) {
   syntax::File parsed;
-  antlr4::ANTLRInputStream characters;
-  characters.load(text, /*lenient=*/true);
-  grammar::RulesLexer lexer(&characters);
-  antlr4::ListTokenSource source(Tokenize(lexer, file, parsed.comments));
-  antlr4::BufferedTokenStream tokens(&source);
-  tokens.fill();
+  if (text.size() > kMaxFileBytes) {
+    reporter.Error({file}, "a rule file may be at most " + std::to_string(kMaxFileBytes >> 20U) + " MiB");
+    return parsed;
+  }
+  if (text.find('\0') != std::string::npos) {
+    reporter.Error({file}, "this is not UTF-8 text, so it is not a rule file");
+    return parsed;
+  }
+  Lexemes tokens(text);
+  for (const Lexeme& comment : tokens.comments) parsed.comments.push_back({SpanOf(comment, file), comment.getText()});
   BoundedParser parser(tokens, file);
   parsed.first_code_line = static_cast<int>(tokens.LT(1)->getLine());
   while (tokens.LA(1) != Token::EOF && !reporter.full()) {

@@ -25,7 +25,7 @@ int Precedence(std::string_view op) {
   return op == "@" ? 6 : kComparison;
 }
 
-void Adopt(Expr& parent, Expr child) {
+void Adopt(Expr& parent, Expr&& child) {
   parent.height = std::max(parent.height, child.height + 1);
   if (parent.height > kMaxNesting) throw NestedTooDeeply(child.span);
   parent.operands.push_back(std::move(child));
@@ -37,17 +37,17 @@ class Converter {
 
   void Add(P::DeclarationContext& declaration, syntax::File& to) const {
     const Span span = SpanOf(declaration);
-    if (auto* rule = declaration.ruleDeclaration()) {
+    if (auto* rule = declaration.asRule) {
       to.rules.push_back(RuleOf(*rule));
-    } else if (auto* test = declaration.testDeclaration()) {
+    } else if (auto* test = declaration.asTest) {
       to.tests.push_back(TestOf(*test));
-    } else if (auto* import = declaration.importDeclaration()) {
+    } else if (auto* import = declaration.asImport) {
       to.imports.push_back({span, Leaf(*import->path)});
-    } else if (auto* ops = declaration.opsDeclaration()) {
+    } else if (auto* ops = declaration.asOps) {
       to.op_sets.push_back({span, NameOf(*ops->title->start), NamesOf(ops->members)});
-    } else if (auto* pattern = declaration.patternDeclaration()) {
+    } else if (auto* pattern = declaration.asPattern) {
       to.patterns.push_back({span, NameOf(*pattern->title), NamesOf(pattern->parameters), Convert(*pattern->body)});
-    } else if (auto* function = declaration.externDeclaration()) {
+    } else if (auto* function = declaration.asExtern) {
       syntax::Extern converted{span, NameOf(*function->title), {}, TypeOf(function->result)};
       for (const auto* parameter : function->parameters) {
         converted.parameters.push_back({NameOf(*parameter->title->start), TypeOf(parameter->type)});
@@ -65,10 +65,9 @@ class Converter {
   }
 
   syntax::Name NameOf(const Token& token) const {
-    syntax::Name name{token.getText(), SpanOf(token)};
-    name.quoted = name.text.starts_with('`');
-    if (name.quoted) name.text = name.text.substr(1, name.text.size() - 2);
-    return name;
+    const std::string_view text = LexemeOf(token).text;
+    const bool quoted = text.starts_with('`');
+    return {std::string(quoted ? text.substr(1, text.size() - 2) : text), SpanOf(token), quoted};
   }
 
   template <typename Context>
@@ -174,6 +173,7 @@ class Converter {
   }
 
   Expr Convert(const P::ExpressionContext& context) const {
+    if (context.operators.empty() && context.whenTrue == nullptr) return Convert(*context.operands[0]);
     size_t next = 0;
     Expr expr = Binary(context, next, 1, 0);
     if (context.whenTrue == nullptr) return expr;
@@ -199,6 +199,7 @@ class Converter {
       Expr right = Binary(context, ++next, op.text == "@" ? precedence : precedence + 1, depth + 1);
       Expr joined{
           .kind = Kind::kBinary, .span = {file_, {left.span.range.begin, right.span.range.end}}, .name = std::move(op)};
+      joined.operands.reserve(2);
       Adopt(joined, std::move(left));
       Adopt(joined, std::move(right));
       left = std::move(joined);
@@ -214,6 +215,7 @@ class Converter {
   }
 
   Expr Convert(const P::OperandContext& context) const {
+    if (context.base != nullptr && context.prefixes.empty() && context.suffixes.empty()) return Convert(*context.base);
     Expr expr = Suffixed(context.base != nullptr    ? Convert(*context.base)
                          : context.items != nullptr ? Convert(*context.items)
                                                     : Leaf(*context.unknown),

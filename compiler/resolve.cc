@@ -22,14 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // An OpList may be all of TensorFlow's, with its documentation.
-constexpr size_t kMaxOpListBytes = 16 * kMaxFileBytes;
-
-// One spelling for each file, however it is reached.
-std::string Identity(const std::string& path) {
-  std::error_code error;
-  const fs::path canonical = fs::weakly_canonical(path, error);
-  return error ? path : canonical.string();
-}
+constexpr size_t kMaxOpListBytes = size_t{64} << 20;
 
 class Resolver {
  public:
@@ -50,33 +43,23 @@ class Resolver {
  private:
   void Load(int file) {
     Source& source = unit_.sources[file];
-    if (source.text().size() > kMaxFileBytes) {
-      reporter_.Error({file}, absl::StrCat("a rule file may be at most ", kMaxFileBytes >> 20, " MiB"));
-      return;
-    }
-    if (source.text().find('\0') != std::string::npos) {
-      reporter_.Error({file}, "this is not UTF-8 text, so it is not a rule file");
-      return;
-    }
     source.syntax = Parse(source.text(), file, reporter_);
-    open_.emplace_back(source.syntax.imports.empty() ? "" : Identity(source.path()), file);
+    open_.emplace_back(source.syntax.imports.empty() ? "" : FileIdentity(source.path()), file);
     for (const syntax::Import& import : source.syntax.imports) Import(source, import.path);
     open_.pop_back();
     finished_.push_back(file);
   }
 
   void Import(const Source& importer, const syntax::Expr& literal) {
-    const std::string_view quoted = literal.name.text;
-    std::string written;
-    if (!absl::CUnescape(quoted.substr(1, quoted.size() - 2), &written)) {
-      return reporter_.Error(literal.span, "this path has an invalid escape; separate folders with '/'");
-    }
+    const std::optional<std::string> unquoted = ImportedPath(literal.name.text);
+    if (!unquoted) return reporter_.Error(literal.span, "this path has an invalid escape; separate folders with '/'");
+    const std::string& written = *unquoted;
     const fs::path path = fs::path(importer.path()).parent_path() / written;
     const bool is_rules = path.extension() == ".rules";
     if (!is_rules && path.extension() != ".pbtxt" && path.extension() != ".pb") {
       return reporter_.Error(literal.span, "an import is a rule file (.rules) or an OpList (.pbtxt or .pb)");
     }
-    const std::string identity = Identity(path);
+    const std::string identity = FileIdentity(path);
     if (const auto first = std::ranges::find(open_, identity, &Open::first); first != open_.end()) {
       std::string cycle;
       for (auto at = first; at != open_.end(); ++at) absl::StrAppend(&cycle, FileName(at->second), " -> ");
@@ -192,6 +175,18 @@ absl::StatusOr<std::string> ReadSourceFile(const std::string& path, size_t max_b
   }
   if (std::ferror(file.get()) != 0) return failure();
   return contents;
+}
+
+std::string FileIdentity(const std::string& path) {
+  std::error_code error;
+  const fs::path canonical = fs::weakly_canonical(path, error);
+  return error ? path : canonical.string();
+}
+
+std::optional<std::string> ImportedPath(std::string_view literal) {
+  std::string path;
+  if (!absl::CUnescape(literal.substr(1, literal.size() - 2), &path)) return std::nullopt;
+  return path;
 }
 
 void Resolve(Unit& unit, Reporter& reporter, ReadImport read) { Resolver(unit, reporter, read).Run(); }

@@ -11,7 +11,7 @@ namespace graft::compiler {
 
 Source::Source(std::string path, std::string_view text)
     : path_(std::move(path)),
-      text_(absl::StrReplaceAll(absl::StripPrefix(text, "\xEF\xBB\xBF"), {{"\r\n", "\n"}, {"\r", "\n"}})),
+      text_(absl::StrReplaceAll(absl::StripPrefix(text, kByteOrderMark), {{"\r\n", "\n"}, {"\r", "\n"}})),
       ascii_(std::ranges::all_of(text_, absl::ascii_isascii)),
       line_starts_{0} {
   for (size_t at = text_.find('\n'); at != std::string::npos; at = text_.find('\n', at + 1)) {

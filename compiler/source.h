@@ -10,6 +10,8 @@
 
 namespace graft::compiler {
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 class Source {
  public:
   // Drops a byte-order mark, and makes every line end a newline.

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -38,7 +39,7 @@ std::string DescribeCharacter(const std::string& text) {
   if (text == "'" || text == "\u201C" || text == "\u201D") return "strings go in plain double quotes";
   if (text == ";") return "unexpected character ';'; a space or a new line is all that separates parts";
   if (text == "#") return "unexpected character '#'; comments start with '//'";
-  if (text == "\uFFFD" || text[0] == '\0') return "this is not UTF-8 text";
+  if (text == "\uFFFD" || (text.size() == 1 && !absl::ascii_isascii(text[0]))) return "this is not UTF-8 text";
   return absl::StrCat("unexpected character '", absl::Utf8SafeCHexEscape(text), "'");
 }
 

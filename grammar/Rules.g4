@@ -1,7 +1,8 @@
 // The rule language. docs/language.md explains it.
 //
 // Patterns, guards and replacements share one expression syntax, and the checker says what each may hold. Nearly every
-// decision needs one token of lookahead, which is what makes loading a rule file fast.
+// decision needs one token of lookahead, which is what makes loading a rule file fast. The parser builds no lists of
+// children, so all that the compiler reads has a label.
 grammar Rules;
 
 // compiler/tokens.cc gives these types to tokens by their neighbours.
@@ -14,7 +15,8 @@ tokens {
 file: declaration* EOF;
 
 declaration:
-  importDeclaration | opsDeclaration | patternDeclaration | externDeclaration | ruleDeclaration | testDeclaration;
+  asImport=importDeclaration | asOps=opsDeclaration | asPattern=patternDeclaration | asExtern=externDeclaration
+  | asRule=ruleDeclaration | asTest=testDeclaration;
 
 importDeclaration: IMPORT path=STRING;
 

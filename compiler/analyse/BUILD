@@ -10,6 +10,8 @@ cc_library(
     hdrs = ["analyse.h"],
     visibility = ["//compiler:tools"],
     deps = [
+        "//compiler:op_list",
         "//compiler:unit",
+        "//schema:op_ids",
     ],
 )

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "compiler/analyse/deprecated.h"
 #include "compiler/analyse/lint.h"
 #include "compiler/analyse/order.h"
 #include "compiler/analyse/rivals.h"
@@ -36,6 +37,7 @@ void ReportUselessRule(const checked::Rule& rule, Reporter& reporter) {
 
 std::vector<int> Analyse(const Unit& unit, bool warnings, Reporter& reporter) {
   for (const checked::Rule& rule : unit.rules) ReportUselessRule(rule, reporter);
+  ReportDeprecatedOps(unit, reporter);
   std::vector<int> order = OrderRules(unit.rules);
   if (warnings) {
     Lint(unit, reporter);

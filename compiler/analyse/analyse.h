@@ -8,8 +8,8 @@
 
 namespace graft::compiler {
 
-// Reports the rules that provably never fire or rewrite to themselves and, if asked, what deserves a warning.
-// Returns the indices of the unit's rules in the order in which they are tried at one node.
+// Reports the rules that provably never fire, rewrite to themselves or build a retired op and, if asked, what deserves
+// a warning. Returns the indices of the unit's rules in the order in which they are tried at one node.
 std::vector<int> Analyse(const Unit& unit, bool warnings, Reporter& reporter);
 
 }  // namespace graft::compiler

@@ -1,10 +1,12 @@
 #include "compiler/analyse/order.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/hash/hash.h"
 
@@ -149,24 +151,35 @@ class Subsumption {
   int steps_ = 0;
 };
 
-// Hashes of the ops and literals in a pattern, each with its depth. A more specific pattern has all that a more
-// general one requires.
+// Hashes of the ops and literals in a pattern, each with its depth and with some of the ops right above it. A more
+// specific pattern offers all that a more general one requires.
 struct Features {
+  // The hashes of the last few steps down from the root, the nearest first. A step that is not one op ends them.
+  struct Chain {
+    std::array<size_t, 5> steps = {};
+    size_t size = 0;
+  };
+
   std::vector<size_t> offered;
   std::vector<size_t> required;
 
-  void Collect(const Rule& rule, PatternId id, int depth, bool certain) {
+  void Collect(const Rule& rule, PatternId id, int depth, bool certain, const Chain& above) {
     const Pattern& pattern = rule.patterns[id];
     certain = certain && !pattern.optional && !pattern.is(Kind::kEach);
     Value element = pattern.literal;
     while (!element.items().empty()) element = element.items()[0];
+    Chain chain;
     if (element.known() || pattern.ops.size() == 1) {
-      offered.push_back(element.known() ? absl::HashOf(depth, HashValue(element))
-                                        : absl::HashOf(depth, pattern.ops[0]));
-      if (certain) required.push_back(offered.back());
+      chain.steps[0] = element.known() ? HashValue(element) : absl::HashOf(pattern.ops[0]);
+      chain.size = std::min(above.size + 1, chain.steps.size());
+      std::copy_n(above.steps.begin(), chain.size - 1, chain.steps.begin() + 1);
+      size_t feature = depth;
+      for (size_t i = 0; i < chain.size; ++i) offered.push_back(feature = absl::HashOf(feature, chain.steps[i]));
+      if (certain) required.push_back(feature);
     }
-    for (const PatternId child : pattern.Children())
-      Collect(rule, child, depth + (pattern.is(Kind::kNode) ? 1 : 0), certain);
+    for (const PatternId item : pattern.items) Collect(rule, item, depth, certain, above);
+    for (const Pattern::Argument& input : pattern.inputs) Collect(rule, input.pattern, depth + 1, certain, chain);
+    for (const Pattern::Argument& attr : pattern.attrs) Collect(rule, attr.pattern, depth + 1, certain, chain);
   }
 };
 
@@ -175,15 +188,17 @@ class SpecificityIndex {
  public:
   explicit SpecificityIndex(std::span<const Rule> rules) : rules_(rules), entries_(rules.size()), all_(rules.size()) {
     std::iota(all_.begin(), all_.end(), 0);
+    Features features;
     for (const int i : all_) {
-      Features features;
-      features.Collect(rules[i], 0, 0, true);
+      features.offered.clear();
+      features.required.clear();
+      features.Collect(rules[i], 0, 0, true, {});
       for (const size_t feature : features.offered) {
-        std::vector<int>& offering = by_feature_[feature];
+        auto& offering = by_feature_[feature];
         if (offering.empty() || offering.back() != i) offering.push_back(i);
         entries_[i].offered |= Bit(feature);
       }
-      entries_[i].required = std::move(features.required);
+      entries_[i].required = features.required;
     }
   }
 
@@ -194,7 +209,7 @@ class SpecificityIndex {
     std::span<const int> fewest = all_;
     uint64_t required = 0;
     for (const size_t feature : entries_[index].required) {
-      const std::vector<int>& offering = by_feature_[feature];
+      const auto& offering = by_feature_.at(feature);
       if (offering.size() < fewest.size()) fewest = offering;
       required |= Bit(feature);
     }
@@ -223,7 +238,7 @@ class SpecificityIndex {
   std::span<const Rule> rules_;
   std::vector<Entry> entries_;
   std::vector<int> all_;
-  absl::flat_hash_map<size_t, std::vector<int>> by_feature_;
+  absl::flat_hash_map<size_t, absl::InlinedVector<int, 4>> by_feature_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/analyse/disjoint.h"
 #include "compiler/analyse/order.h"
 #include "compiler/analyse/solve.h"
 
@@ -11,16 +12,18 @@ namespace graft::compiler {
 namespace {
 
 using checked::Expr;
-using checked::kNone;
 using checked::Pattern;
 using checked::PatternId;
 using checked::Rule;
 
 // Rules are compared in pairs. Only a generated file has this many at one op, and then the nearest are compared.
 constexpr size_t kMostRivals = 500;
+// Of those that no quick look tells apart, such as rules that differ only in their guards. Each takes the solver.
+constexpr size_t kMostSolved = 16;
 
 // Whether anything but its pattern, and the engine's own guarantees, can stop the rule.
 bool MayDecline(const Rule& rule) {
+  if (!rule.clauses.empty()) return true;
   bool computes = false;
   for (const Expr& result : rule.results) {
     ForEachExpr(result, [&](const Expr& part) {
@@ -29,7 +32,7 @@ bool MayDecline(const Rule& rule) {
       computes |= part.is(Expr::Kind::kWith);
     });
   }
-  return computes || !rule.clauses.empty();
+  return computes;
 }
 
 bool Builds(const Rule& rule) {
@@ -38,8 +41,8 @@ bool Builds(const Rule& rule) {
 
 bool Shadows(const Rule& earlier, const Rule& later) {
   std::vector<std::pair<PatternId, PatternId>> nodes;
-  if ((earlier.approximate && !later.approximate) || (later.unsafe && !earlier.unsafe) ||
-      !Subsumes(earlier, later, &nodes) || MayDecline(earlier)) {
+  if ((earlier.approximate && !later.approximate) || (later.unsafe && !earlier.unsafe) || MayDecline(earlier) ||
+      !Subsumes(earlier, later, &nodes)) {
     return false;
   }
   // The later rule must not accept an attr or a shared node that stops the earlier.
@@ -56,21 +59,8 @@ bool Shadows(const Rule& earlier, const Rule& later) {
   });
 }
 
-// A quick look down the inputs that have a fixed place.
-bool PlainlyDisjoint(const Rule& first, PatternId a, const Rule& second, PatternId b) {
-  if (a == kNone || b == kNone) return false;
-  const Pattern& x = first.patterns[a];
-  const Pattern& y = second.patterns[b];
-  if (x.ops.empty() || y.ops.empty() || x.optional || y.optional) return false;
-  if (std::ranges::find_first_of(x.ops, y.ops) == x.ops.end()) return true;
-  return !first.Operands(x) && !second.Operands(y) &&
-         std::ranges::any_of(x.inputs, [&](const Pattern::Argument& input) {
-           return input.index != kNone && PlainlyDisjoint(first, input.pattern, second, y.input(input.index));
-         });
-}
-
 bool WarnOfOverlap(const Rule& earlier, const Rule& later, Reporter& reporter) {
-  if (earlier.priority != later.priority || Subsumes(earlier, later) != Subsumes(later, earlier)) return false;
+  if (Subsumes(earlier, later) != Subsumes(later, earlier)) return false;
   const std::optional<std::string> example = FindCommonGraph(earlier, later);
   if (!example) return false;
   const auto has_guards = [](const Rule& rule) {
@@ -89,21 +79,28 @@ bool WarnOfOverlap(const Rule& earlier, const Rule& later, Reporter& reporter) {
 }  // namespace
 
 void WarnOfRivals(std::span<const Rule> rules, std::span<const int> order, Reporter& reporter) {
-  // The places in `order` of the rules seen so far, by root op. Null stands for the rules that match any.
-  absl::flat_hash_map<const OpSchema*, std::vector<int>> seen;
+  struct Seen {
+    Outline outline;
+    int place;  // In `order`.
+  };
+  // The rules so far, by root op. Null stands for the rules that match any.
+  absl::flat_hash_map<const OpSchema*, std::vector<Seen>> seen;
+  Outliner outliner;
+  std::vector<int> rivals;
   for (int place = 0; std::cmp_less(place, order.size()); ++place) {
     const Rule& rule = rules[order[place]];
     const Ops roots = rule.root().ops.empty() ? Ops{nullptr} : rule.root().ops;
-    std::vector<int> rivals;
+    const Outline outline = outliner.Of(rule);
+    rivals.clear();
     const auto add_rivals = [&](const OpSchema* op) {
-      const std::vector<int>& earlier = seen[op];
-      for (const int other : std::span(earlier).last(std::min(earlier.size(), kMostRivals))) {
-        if (!PlainlyDisjoint(rules[order[other]], 0, rule, 0)) rivals.push_back(other);
+      const std::vector<Seen>& earlier = seen[op];
+      for (const Seen& other : std::span(earlier).last(std::min(earlier.size(), kMostRivals))) {
+        if (outline.MayMeet(other.outline)) rivals.push_back(other.place);
       }
     };
     add_rivals(nullptr);
     std::ranges::for_each(rule.root().ops, add_rivals);
-    for (const OpSchema* op : roots) seen[op].push_back(place);
+    for (const OpSchema* op : roots) seen[op].push_back({outline, place});
     std::ranges::sort(rivals);
     rivals.erase(std::ranges::unique(rivals).begin(), rivals.end());
 
@@ -115,9 +112,12 @@ void WarnOfRivals(std::span<const Rule> rules, std::span<const int> order, Repor
                                      ") is tried first, and matches wherever this rule does")});
       continue;
     }
-    for (const int other : rivals) {
-      if (WarnOfOverlap(rules[order[other]], rule, reporter)) break;
+    std::vector<const Rule*> nearest;
+    for (auto other = rivals.rbegin(); other != rivals.rend() && nearest.size() < kMostSolved; ++other) {
+      const Rule& earlier = rules[order[*other]];
+      if (earlier.priority == rule.priority && !PlainlyDisjoint(earlier, rule)) nearest.push_back(&earlier);
     }
+    while (!nearest.empty() && !WarnOfOverlap(*nearest.back(), rule, reporter)) nearest.pop_back();
   }
 }
 

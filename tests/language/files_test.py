@@ -112,7 +112,7 @@ PAST_A_LIMIT = {
         "more than 10000",
     ),
     "errors": ("".join(f"rule R{i} {{ Neg(x) => y }}\n" for i in range(5000)), "stopped after 1000 errors"),
-    "bytes": (" " * (4 << 20) + " ", "larger than the limit of 4 MiB"),
+    "bytes": (" " * (32 << 20) + " ", "larger than the limit of 32 MiB"),
 }
 
 

@@ -1,0 +1,39 @@
+// Quick ways to tell that no node matches two rules, which spare the solver nearly all pairs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "compiler/checked.h"
+
+namespace graft::compiler {
+
+// The ops that may stand at each of the places nearest a pattern's root, as bits.
+struct Outline {
+  // A binary heap of each node's first two inputs, from [1], the root.
+  std::array<uint64_t, 16> places;
+
+  bool MayMeet(const Outline& other) const {
+    for (size_t place = 2; place < places.size(); ++place) {
+      if ((places[place] & other.places[place]) == 0) return false;
+    }
+    return true;
+  }
+};
+
+// Only outlines from one Outliner can be compared.
+class Outliner {
+ public:
+  Outline Of(const checked::Rule& rule);
+
+ private:
+  void Add(const checked::Rule& rule, checked::PatternId id, size_t place, Outline& outline);
+
+  absl::flat_hash_map<const OpSchema*, uint64_t> bits_;
+};
+
+// Slower than outlines, and sees more: all depths and inputs, literals and attrs.
+bool PlainlyDisjoint(const checked::Rule& first, const checked::Rule& second);
+
+}  // namespace graft::compiler
