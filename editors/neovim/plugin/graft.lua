@@ -1,0 +1,4 @@
+vim.filetype.add({
+  extension = { rules = 'graft' },
+  pattern = { ['.*/udev/.*%.rules'] = 'udevrules' },
+})
