@@ -106,6 +106,12 @@ class PatternWriter {
            !kind.Is(fact::kFeedable | fact::kVariable | fact::kControlFlow);
   }
 
+  // No rule fires on ops that name different devices.
+  bool JoinsDevice(NodeId node) {
+    if (device_ == kEmptyString) device_ = graph_.device(node);
+    return graph_.device(node) == kEmptyString || graph_.device(node) == device_;
+  }
+
   std::span<const Tensor> InputAt(NodeId node, size_t position) const {
     const std::span<const int> starts = graph_.kind(node).input_starts;
     return graph_.inputs(node).first(starts[position + 1]).subspan(starts[position]);
@@ -121,7 +127,7 @@ class PatternWriter {
       for (size_t position = 0; position < graph_.kind(node).schema->inputs.size(); ++position) {
         if (InputAt(node, position).size() > kMaxListed) continue;
         for (const Tensor input : InputAt(node, position)) {
-          if (!ops_.contains(input.node) && depth < max_depth && queue.size() < kMaxOps && MayLookInto(input)) {
+          if (!ops_.contains(input.node) && depth < max_depth && queue.size() < kMaxOps && MayLookInto(input) && JoinsDevice(input.node)) {
             ops_[input.node].depth = depth + 1;
             queue.push_back(input.node);
           }
@@ -249,6 +255,7 @@ class PatternWriter {
   const Module& module_;
   const Graph& graph_;
   NodeId root_;
+  ValueId device_ = graph_.device(root_);
   Shapes shapes_;
   Arena arena_;
   absl::flat_hash_map<NodeId, Op> ops_;

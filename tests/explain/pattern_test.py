@@ -52,6 +52,9 @@ def test_patterns_match_on_awkward_graphs():
         tf.cast(top.indices, tf.float32) + top.values
         tf.concat([parts[2], parts[0], parts[2]], 1)
         tf.ensure_shape(x, [None, 3])
+        for device in ["/cpu:0", None, "/gpu:0"]:
+            with tf.device(device):
+                x = tf.cos(x)
         tf.cos(function.Defun(tf.float32, func_name="Twice")(lambda y: y + y)(x))
         tf.atan2(*function.Defun(tf.float32, func_name="both")(lambda y: (y, -y))(x))
         tf.compat.v1.placeholder_with_default(x, None) + tf.compat.v1.Variable(1.0, use_resource=False)
