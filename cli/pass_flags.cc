@@ -21,8 +21,9 @@ absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments) {
   bool faulty = false;
   for (const std::string& path : arguments.All(kRulesFlag.name)) {
     std::string warnings;
+    Progress progress("loading " + path);
     const absl::Status status = LoadRuleFile(path, passes, &warnings);
-    fmt::print(stderr, "{}{}", PrintableLines(warnings), PrintableLines(status.message()));
+    progress.Print(stderr, PrintableLines(warnings) + PrintableLines(status.message()));
     faulty |= !status.ok();
   }
   if (faulty) return AlreadyReported();

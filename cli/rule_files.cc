@@ -18,7 +18,10 @@ absl::Status ForEachRuleFile(const Arguments& arguments, absl::FunctionRef<bool(
   }
   bool passed = true;
   for (const std::string& path : arguments.All(kRuleFilesArgument.name)) {
-    const compiler::Compilation compilation = compiler::CompileFile(path, options);
+    const compiler::Compilation compilation = [&] {
+      const Progress progress("checking " + path);
+      return compiler::CompileFile(path, options);
+    }();
     std::fputs(PrintableLines(compiler::Render(compilation.diagnostics)).c_str(), stderr);
     passed &= compilation.program != nullptr && use({path, compilation, options.op_lists});
     std::fflush(stdout);

@@ -1,8 +1,10 @@
 // graft test: runs the `test` blocks of rule files.
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "cli/command.h"
@@ -29,11 +31,12 @@ absl::Status WriteGraphs(const RuleFile& file, const compiler::checked::Test& te
   return written.ok() ? WriteFile(stem + ".after.pbtxt", ModuleToText(after)) : written;
 }
 
-void PrintFailure(const RuleFile& file, const compiler::checked::Test& test, const TestOutcome& outcome) {
+std::string DescribeFailure(const RuleFile& file, const compiler::checked::Test& test, const TestOutcome& outcome) {
   const compiler::Location at = test.name_span.range.begin;
-  fmt::print("{}:{}:{}: {} {}: {}\n", Printable(file.path), at.line, at.column, Styled(stdout, Style::kRed, "FAILED"),
-             test.name, PrintableLines(outcome.message));
-  for (const std::string& line : outcome.details) fmt::print("  {}\n", Printable(line));
+  std::string text = fmt::format("{}:{}:{}: {} {}: {}\n", Printable(file.path), at.line, at.column,
+                                 Styled(stdout, Style::kRed, "FAILED"), test.name, PrintableLines(outcome.message));
+  for (const std::string& line : outcome.details) text += fmt::format("  {}\n", Printable(line));
+  return text;
 }
 
 bool RunTests(const Arguments& arguments, const RuleFile& file) {
@@ -41,20 +44,24 @@ bool RunTests(const Arguments& arguments, const RuleFile& file) {
   std::set<std::string> untested;
   for (const compiler::checked::Rule& rule : unit.rules) untested.insert(rule.name);
   size_t failures = 0;
+  std::optional<Progress> progress(std::in_place, "testing");
   for (const compiler::checked::Test& test : unit.tests) {
+    progress->Update("testing", &test - unit.tests.data(), std::ssize(unit.tests));
     const TestOutcome outcome = RunTest(file.compilation, test, file.op_lists);
     for (const std::string& rule : outcome.fired) untested.erase(rule);
     if (!outcome.passed) {
       ++failures;
-      PrintFailure(file, test, outcome);
+      progress->Print(stdout, DescribeFailure(file, test, outcome));
     }
     if (!arguments.Has("--graphs") || outcome.actual.module == nullptr) continue;
     if (const absl::Status written = WriteGraphs(file, test, *outcome.actual.module, arguments.Get("--graphs"));
         !written.ok()) {
+      progress.reset();
       PrintError(written.message());
       return false;
     }
   }
+  progress.reset();
   fmt::print("{}: {} passed{}\n", Printable(file.path), compiler::Count(unit.tests.size() - failures, "test"),
              failures == 0 ? "" : fmt::format(", {} failed", failures));
   if (failures == 0 && !untested.empty()) fmt::print("  no test fires {}\n", absl::StrJoin(untested, ", "));

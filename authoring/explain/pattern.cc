@@ -127,7 +127,8 @@ class PatternWriter {
       for (size_t position = 0; position < graph_.kind(node).schema->inputs.size(); ++position) {
         if (InputAt(node, position).size() > kMaxListed) continue;
         for (const Tensor input : InputAt(node, position)) {
-          if (!ops_.contains(input.node) && depth < max_depth && queue.size() < kMaxOps && MayLookInto(input) && JoinsDevice(input.node)) {
+          if (!ops_.contains(input.node) && depth < max_depth && queue.size() < kMaxOps && MayLookInto(input) &&
+              JoinsDevice(input.node)) {
             ops_[input.node].depth = depth + 1;
             queue.push_back(input.node);
           }

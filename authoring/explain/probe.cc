@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "runtime/engine/tensor_arguments.h"
 
 namespace graft::explain {
@@ -81,6 +82,10 @@ bool Probe::OnStep(const Step& step, absl::FunctionRef<bool()> run) {
 bool Probe::LookAhead(const Step& step, const SourcedRule::StepInfo& info, absl::FunctionRef<bool()> run) {
   if (info.index < rule_.pattern_end()) {
     if (!info.in_pattern && step.kind == Step::Kind::kLet) slots_[step.slot] = Value();
+    if (step.kind == Step::Kind::kMatch && IsInGraph(slots_[step.slot]) &&
+        !absl::c_linear_search(overlooked_.nodes, slots_[step.slot].node())) {
+      overlooked_.nodes.push_back(slots_[step.slot].node());
+    }
     if (!info.in_pattern || run()) return true;
   }
   overlooked_.nearness.reach = std::max(overlooked_.nearness.reach, std::min(info.index, rule_.pattern_end()));

@@ -22,6 +22,12 @@ CASES = [
     ("FoldConstant", lambda x: tf.cast(tf.range(1_000_000, name="n"), tf.float32), "far larger than its inputs"),
     ("FoldConstant", lambda x: tf.cast(np.arange(10_000).astype(np.int8), tf.float64, name="n"), "model larger"),
     ("FoldKnownShape", lambda x: tf.ones(tf.shape(tf.where(x), name="n")), "does not follow from the shapes"),
+    (
+        "BypassConstantSwitch",
+        lambda x: tf.raw_ops.Switch(data=x, pred=x[0, 0] > 0, name="n")[0],
+        "its predicate is not",
+    ),
+    ("CallConstantBranch", lambda x: tf.cond(x[0, 0] > 0, lambda: x, lambda: -x, name="n"), "picks its branch is not"),
     ("RemoveUnusedNode", lambda x: tf.cos(x, name="n"), "'out' needs it"),
 ]
 

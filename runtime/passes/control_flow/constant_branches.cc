@@ -69,9 +69,18 @@ void CallBranchesIn(PassContext& context, Graph& graph, std::optional<bool>& may
     if (graph.Has(node, flag::kErased | flag::kFed) || !graph.well_formed(node)) continue;
     const Tensor selector = graph.input(node, 0);
     const Constant* value = FindConstant(graph, selector);
-    if (value == nullptr || context.effects().MayBeOverwritten(graph, selector.node)) continue;
+    const auto decline = [&](std::string_view why, int progress) {
+      if (context.explaining()) context.Decline(context.Rule(kBranchRule), graph, node, std::string(why), progress);
+    };
+    if (value == nullptr || context.effects().MayBeOverwritten(graph, selector.node)) {
+      decline("what picks its branch is not a constant", 1);
+      continue;
+    }
     if (!may_be_trained) may_be_trained = MayBeTrainedAsAGraph(context.module());
-    if (*may_be_trained) return;
+    if (*may_be_trained) {
+      decline("the graph has variables, and TensorFlow could not differentiate a call in its place", 2);
+      continue;
+    }
     const Value branch = TakenBranch(graph.kind(node), *value);
     if (!branch.is(Value::Type::kFunc) || !context.Admit(context.Rule(kBranchRule), graph, node)) continue;
     const std::vector<Tensor> arguments(graph.inputs(node).begin() + 1, graph.inputs(node).end());

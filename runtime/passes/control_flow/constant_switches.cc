@@ -29,6 +29,7 @@ class Resolver {
 
   // Returns whether it changed the graph.
   bool Run() {
+    if (context_.explaining()) ExplainSwitches();
     bool needed = false;
     for (NodeId node = 0; node < graph_.id_limit() && !needed; ++node) {
       needed = graph_.alive(node) && (DeadPortOf(node) != kNoPort || IsEditableMerge(node, /*max_inputs=*/1));
@@ -58,6 +59,13 @@ class Resolver {
     if (value == nullptr || value->dtype != DType::kBool || !value->dims.empty()) return kNoPort;
     if (context_.effects().MayBeOverwritten(graph_, predicate.node)) return kNoPort;
     return ElementAt(*value, 0).is_true() ? 0 : 1;
+  }
+
+  void ExplainSwitches() {
+    for (NodeId node = 0; node < graph_.id_limit(); ++node) {
+      if (!graph_.alive(node) || !IsTwoWaySwitch(graph_, node) || DeadPortOf(node) != kNoPort) continue;
+      context_.Decline(context_.Rule(kSwitchRule), graph_, node, "its predicate is not a constant");
+    }
   }
 
   bool IsEditableMerge(NodeId node, int max_inputs = INT32_MAX) const {
