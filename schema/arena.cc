@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <map>
 #include <new>
+#include <utility>
 #include <vector>
 
 namespace graft {
@@ -12,6 +13,10 @@ namespace {
 
 constexpr size_t kChunkBytes = size_t{32} << 10;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
+// Once an arena has made this much in large blocks, it cuts them from slabs, so that they share huge pages.
+constexpr size_t kBytesBeforeSlabs = size_t{2} << 20;
+constexpr size_t kSlabBytes = size_t{32} << 20;
+constexpr size_t kMaxBytesInSlab = kSlabBytes / 4;
 
 struct Free {
   void operator()(char* memory) const { std::free(memory); }
@@ -32,7 +37,7 @@ Memory NewMemory(size_t size) {
 struct Arena::Blocks {
   struct Large {
     size_t size;
-    Memory memory;  // Null if borrowed.
+    std::shared_ptr<char> memory;  // Its own, or its slab. Null if borrowed.
   };
   using LargeMap = std::map<const char*, Large>;
 
@@ -43,20 +48,42 @@ struct Arena::Blocks {
     return bytes.data() + bytes.size() <= block->first + block->second.size ? block : large.end();
   }
 
+  char* Allocate(size_t size) {
+    large_bytes += size;
+    if (size > kMaxBytesInSlab || large_bytes <= kBytesBeforeSlabs) {
+      const std::shared_ptr<char> own = NewMemory(size);
+      large.emplace(own.get(), Large{size, own});
+      return own.get();
+    }
+    if (slab == nullptr || size > kSlabBytes - slab_used) {
+      slab = NewMemory(kSlabBytes);
+      slab_used = slab_given = 0;
+    }
+    char* start = slab.get() + std::exchange(slab_used, slab_used + size);
+    large.emplace(start, Large{size, slab});
+    return start;
+  }
+
+  // Notes that the block goes to another arena. Returns how much memory cannot be reused because of that.
+  size_t GiveUp(const LargeMap::value_type& block) {
+    if (slab == nullptr || block.second.memory != slab) return block.second.size;
+    const size_t end = std::max(slab_given, block.first - slab.get() + block.second.size);
+    return end - std::exchange(slab_given, end);
+  }
+
   std::vector<Memory> chunks;
   LargeMap large;
+  size_t large_bytes = 0;  // Ever allocated.
+  std::shared_ptr<char> slab;
+  size_t slab_used = 0;
+  size_t slab_given = 0;  // Up to here it holds blocks that other arenas have taken.
 };
 
 Arena::Arena() : blocks_(std::make_unique<Blocks>()) {}
 Arena::~Arena() = default;
 
 void* Arena::AllocateSlowly(size_t size) {
-  if (size >= kLargeBytes) {
-    Memory memory = NewMemory(size);
-    char* start = memory.get();
-    blocks_->large.emplace(start, Blocks::Large{size, std::move(memory)});
-    return start;
-  }
+  if (size >= kLargeBytes) return blocks_->Allocate(size);
   char* start = blocks_->chunks.emplace_back(NewMemory(kChunkBytes)).get();
   free_ = {start + size, kChunkBytes - size};
   return start;
@@ -74,7 +101,7 @@ std::string_view Arena::Retain(std::string_view bytes, Arena* donor) {
   if (donor != nullptr) {
     Blocks& offered = *donor->blocks_;
     if (const auto block = offered.Holding(bytes); block != offered.large.end()) {
-      bytes_used_ += block->second.size;
+      bytes_used_ += offered.GiveUp(*block);
       blocks_->large.insert(offered.large.extract(block));
       return bytes;
     }
@@ -84,6 +111,7 @@ std::string_view Arena::Retain(std::string_view bytes, Arena* donor) {
 
 void Arena::Release() {
   blocks_->large.clear();
+  blocks_->slab_used = blocks_->slab_given;
   if (!blocks_->chunks.empty()) {
     blocks_->chunks.resize(1);
     free_ = {blocks_->chunks.front().get(), kChunkBytes};

@@ -32,6 +32,7 @@ cc_library(
         "//runtime/analysis/op_shapes",
         "//runtime/analysis/op_shapes:tensor_info",
         "//runtime/graph",
+        "//runtime/threads:parts",
         "//schema:arena",
         "//schema:dtype",
         "//schema:op_ids",

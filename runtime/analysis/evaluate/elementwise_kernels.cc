@@ -1,11 +1,13 @@
 // Elementwise ops with broadcasting, and casts. This file's table says in which dtypes each is exact.
 #include <algorithm>
+#include <atomic>
 
 #include "absl/container/inlined_vector.h"
 #include "runtime/analysis/evaluate/arithmetic.h"
 #include "runtime/analysis/evaluate/kernel.h"
 #include "runtime/analysis/evaluate/numbers.h"
 #include "runtime/analysis/evaluate/strided.h"
+#include "runtime/threads/parts.h"
 #include "schema/constant.h"
 #include "schema/op_ids.h"
 
@@ -52,8 +54,22 @@ bool Elementwise(Evaluation& e) {
   }
   const int64_t count = std::min(e.out().num_elements(), all_splats ? 1 : INT64_MAX);
   char* to = e.Allocate(0, count);
-  return to != nullptr &&
-         InComputeType(e.in(0).dtype, [&]<typename T>(T /*zero*/) { return Compute<T>(e, operands, count, to); });
+  if (to == nullptr) return false;
+
+  // Parts are whole chunks, so that each element meets the same instructions however many there are.
+  const int64_t size = ElementSize(e.out().dtype);
+  std::atomic<bool> computed = true;
+  ForEachPart((count + kChunkSize - 1) / kChunkSize, kBytesPerThread / kChunkSize / size,
+              [&](int64_t first, int64_t last) {
+                const int64_t begin = first * kChunkSize;
+                absl::InlinedVector<ViewReader, 2> readers = operands;
+                for (ViewReader& reader : readers) reader.StartAt(begin);
+                const auto compute = [&]<typename T>(T /*zero*/) {
+                  return Compute<T>(e, readers, std::min(last * kChunkSize, count) - begin, to + (begin * size));
+                };
+                if (!InComputeType(e.in(0).dtype, compute)) computed = false;
+              });
+  return computed;
 }
 
 bool Cast(Evaluation& e) {

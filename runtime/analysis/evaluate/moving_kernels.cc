@@ -5,6 +5,7 @@
 #include "runtime/analysis/evaluate/kernel.h"
 #include "runtime/analysis/evaluate/strided.h"
 #include "runtime/analysis/op_shapes/strided_slice.h"
+#include "runtime/threads/parts.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -26,7 +27,12 @@ bool CopyView(Evaluation& e, int port, int index, const View& view) {
   const char* from = e.Elements(index);
   char* to = e.Allocate(port);
   if (from == nullptr || to == nullptr) return false;
-  ViewReader(from, ElementSize(e.out(port).dtype), view).Read(e.out(port).num_elements(), to);
+  const int64_t size = ElementSize(e.out(port).dtype);
+  ForEachPart(e.out(port).num_elements(), kBytesPerThread / size, [&](int64_t begin, int64_t end) {
+    ViewReader reader(from, size, view);
+    reader.StartAt(begin);
+    reader.Read(end - begin, to + (begin * size));
+  });
   return true;
 }
 

@@ -71,6 +71,13 @@ ViewReader::ViewReader(const char* elements, int64_t element_size, const View& v
   position_.assign(view_.sizes.size(), 0);
 }
 
+void ViewReader::StartAt(int64_t index) {
+  for (size_t axis = 0; index != 0; index /= view_.sizes[axis++]) {
+    position_[axis] = index % view_.sizes[axis];
+    view_.offset += position_[axis] * view_.strides[axis];
+  }
+}
+
 void ViewReader::Advance(int64_t count) {
   for (size_t axis = 0; axis < position_.size(); ++axis, count = 1) {
     position_[axis] += count;

@@ -11,6 +11,9 @@ namespace graft {
 // Copies `count` elements of `size` bytes, `stride` elements apart in the source, to consecutive places.
 void CopyElements(char* to, const char* from, int64_t stride, int64_t count, int64_t size);
 
+// Computing or copying this many bytes takes several times as long as starting a thread.
+inline constexpr int64_t kBytesPerThread = int64_t{256} << 10;
+
 // Offsets and strides count elements.
 struct View {
   // All of a row-major array.
@@ -33,6 +36,8 @@ class ViewReader {
  public:
   ViewReader(const char* elements, int64_t element_size, const View& view);
 
+  // Starts at the element with this index instead of the first. Nothing may have been read.
+  void StartAt(int64_t index);
   // Copies the next `count` elements.
   void Read(int64_t count, char* to);
   // The same, but returns them where they lie if they are consecutive there.

@@ -1,0 +1,8 @@
+cc_library(
+    name = "parts",
+    srcs = ["parts.cc"],
+    hdrs = ["parts.h"],
+    linkopts = ["-pthread"],
+    visibility = ["//runtime:__subpackages__"],
+    deps = ["@conda//:abseil"],
+)
