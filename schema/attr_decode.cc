@@ -17,6 +17,7 @@ using google::protobuf::io::CodedInputStream;
 struct Payload {
   int field = 0;
   std::string_view bytes;
+  std::vector<std::string_view> strings;  // Instead, for string_val.
 };
 
 Value ShapeFromProto(const tf::TensorShapeProto& proto, Arena& arena) {
@@ -65,7 +66,7 @@ std::string_view TypedElements(const tf::TensorProto& proto, DType dtype, Arena&
   }
 }
 
-Value ConstantFromProto(const tf::TensorProto& proto, Payload payload, Arena& arena) {
+Value ConstantFromProto(const tf::TensorProto& proto, const Payload& payload, Arena& arena) {
   const Value shape = ShapeFromProto(proto.tensor_shape(), arena);
   const auto dtype = static_cast<DType>(proto.dtype());
   if (!shape.has_items() || IsRef(dtype) || proto.version_number() != 0 || !proto.unknown_fields().empty()) return {};
@@ -79,6 +80,10 @@ Value ConstantFromProto(const tf::TensorProto& proto, Payload payload, Arena& ar
   Constant constant{.dtype = dtype, .dims = dims};
   const bool is_raw = payload.field == tf::TensorProto::kTensorContentFieldNumber || !proto.tensor_content().empty();
   const size_t size = InfoOf(dtype).size;
+  if (dtype == DType::kString && !is_raw && !payload.strings.empty()) {
+    constant.strings = arena.CopyArray(std::span(payload.strings).first(std::min(count, std::ssize(payload.strings))));
+    return Value::Of(arena.New(constant));
+  }
   if (dtype == DType::kString && !is_raw) {
     const std::span<std::string_view> strings =
         arena.Allocate<std::string_view>(std::min<int64_t>(count, proto.string_val_size()));
@@ -140,6 +145,13 @@ std::optional<Payload> SplitOffPayload(std::string_view serialized, std::string&
     const int start = in.CurrentPosition();
     const uint32_t tag = in.ReadTag();
     const int field = WireFormatLite::GetTagFieldNumber(tag);
+    if (tag ==
+        WireFormatLite::MakeTag(tf::TensorProto::kStringValFieldNumber, WireFormatLite::WIRETYPE_LENGTH_DELIMITED)) {
+      if (!payload) payload = Payload{field};
+      if (payload->field != field || !in.ReadVarintSizeAsInt(&length) || !in.Skip(length)) return std::nullopt;
+      payload->strings.push_back(serialized.substr(in.CurrentPosition() - length, length));
+      continue;
+    }
     const int unit = field == tf::TensorProto::kTensorContentFieldNumber ? 1
                      : field == tf::TensorProto::kFloatValFieldNumber    ? 4
                      : field == tf::TensorProto::kDoubleValFieldNumber   ? 8

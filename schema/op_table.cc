@@ -150,6 +150,7 @@ struct OpTable::Added {
   Arena arena;
   std::vector<Entry> entries;
   absl::flat_hash_map<std::string_view, OpId> ids;  // Also of the catalogue's ops, once interned.
+  tf::OpDef signature;                              // Reused from function to function, which spares most allocations.
 };
 
 OpTable::OpTable() : added_(std::make_unique<Added>()) {}
@@ -195,7 +196,7 @@ bool OpTable::AddOpList(std::string_view serialized) {
 }
 
 bool OpTable::AddFunction(std::string_view serialized_op_def) {
-  tf::OpDef proto;
+  tf::OpDef& proto = added_->signature;
   OpSchema* schema = proto.ParseFromString(serialized_op_def) ? ToSchema(proto, added_->arena) : nullptr;
   if (schema == nullptr) return false;
   // Its body decides whether it has effects.

@@ -53,6 +53,7 @@ class GraphReader {
   Faults& faults_;
   NodeReader nodes_;
   ParsedNode node_;
+  tf::FunctionDef header_;  // All but the body. Reusing it spares most allocations.
   std::vector<std::string_view> functions_;
   tf::FunctionDefLibrary gradients_;
 };
@@ -110,7 +111,8 @@ bool GraphReader::ReadLibrary(std::string_view serialized) {
 }
 
 bool GraphReader::ReadFunction(std::string_view serialized) {
-  tf::FunctionDef header;
+  tf::FunctionDef& header = header_;
+  header.Clear();
   size_t num_nodes = 0;
   wire::Reader reader(serialized);
   for (wire::Field field; reader.Next(field);) {

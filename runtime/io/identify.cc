@@ -136,6 +136,11 @@ bool IsText(std::string_view bytes) {
 
 absl::StatusOr<Format> Identify(std::string_view bytes, std::string_view name) {
   if (bytes.empty()) return absl::InvalidArgumentError("the file is empty");
+  const bool is_text = IsText(bytes.substr(0, kSampleBytes));
+  // Text may be longer than the message that it spells.
+  if (bytes.size() > wire::kMaxMessageBytes && is_text) {
+    if (const std::optional<Container> container = TextContainer(bytes)) return Format{*container, Encoding::kText};
+  }
   if (bytes.size() > wire::kMaxMessageBytes) {
     const std::string_view explanation = ExplainMixUp(bytes, name);
     return absl::InvalidArgumentError(
@@ -144,7 +149,6 @@ absl::StatusOr<Format> Identify(std::string_view bytes, std::string_view name) {
   }
   if (const std::optional<Container> container = BinaryContainer(bytes)) return Format{*container, Encoding::kBinary};
 
-  const bool is_text = IsText(bytes.substr(0, kSampleBytes));
   if (const auto container = is_text ? TextContainer(bytes) : std::nullopt) return Format{*container, Encoding::kText};
   if (const std::string_view explanation = ExplainMixUp(bytes, name); !explanation.empty()) {
     return absl::InvalidArgumentError(absl::StrCat("this is ", explanation));

@@ -42,8 +42,7 @@ class Parser {
 
   absl::StatusOr<std::string> Run(const MessageDescriptor& type) && {
     if (!Fields(type, nullptr, 0)) return absl::InvalidArgumentError(error_);
-    if (out_.size() > wire::kMaxMessageBytes)
-      return absl::OutOfRangeError("1:1: this is over Protobuf's limit of 2 GiB");
+    if (!Fits()) return absl::OutOfRangeError(error_);
     return std::move(out_);
   }
 
@@ -79,6 +78,10 @@ class Parser {
     if (error_.empty()) error_ = absl::StrCat(in_.Locate(position), ": ", message);
     return false;
   }
+  bool Fits() {
+    return out_.size() <= wire::kMaxMessageBytes ||
+           Fail(in_.position(), "by here the graph is larger than Protobuf's limit of 2 GiB");
+  }
   bool Expected(const char* position, std::string_view wanted) {
     return Fail(position, fmt::format("expected {}, but found {}", wanted, in_.Describe(position)));
   }
@@ -99,6 +102,7 @@ bool Parser::Fields(const MessageDescriptor& type, const char* opening, int dept
     }
     const bool is_payload = in_.Peek() == '[' && type.well_known_type() == MessageDescriptor::WELLKNOWNTYPE_ANY;
     if (!(is_payload ? Payload(type, state, depth) : Field(type, state, depth))) return false;
+    if (!Fits()) return false;
     if (!in_.Accept(';')) in_.Accept(',');
   }
   StopPacking(state);
