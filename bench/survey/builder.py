@@ -13,7 +13,7 @@ PRODUCER = tf.version.GRAPH_DEF_VERSION
 
 @functools.lru_cache(maxsize=1024, typed=True)
 def _template(op: str, **attrs: Any) -> bytes:
-    """A NodeDef with these attrs, in which `T` and `dtype` are float unless given."""
+    """A NodeDef with these attrs. Unless given, `T` and `dtype` are float, and the others have their defaults."""
     node = node_def_pb2.NodeDef(op=op)
     for attr in op_def_registry.get(op).attr:
         value = attrs.pop(attr.name, tf.float32 if attr.name in ("T", "dtype") and attr.type == "type" else None)
@@ -21,6 +21,8 @@ def _template(op: str, **attrs: Any) -> bytes:
             node.attr[attr.name].tensor.ParseFromString(value)
         elif value is not None:
             node.attr[attr.name].CopyFrom(op_def_library.value_to_attr_value(value, attr.type, attr.name))
+        elif attr.HasField("default_value"):
+            node.attr[attr.name].CopyFrom(attr.default_value)
     for name, strings in attrs.items():
         node.attr[name].list.s.extend(text.encode() for text in strings)
     return node.SerializeToString(deterministic=True)

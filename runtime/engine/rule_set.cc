@@ -11,6 +11,8 @@ namespace {
 
 // Far more than a rule that fires gets, as each sweep of each round may ask about every weight again.
 constexpr size_t kDeclinedBytesPerWork = 16 << 10;
+// A node with more goes to the end of the sweep, or it would be tried once for each of its inputs that is rewritten.
+constexpr int kMaxInputsRetriedAtOnce = 64;
 
 // Rules out most nodes with a look-up. The tree would do it with jumps that cannot be predicted, at a cost that grows
 // with the number of root ops.
@@ -85,16 +87,23 @@ class Driver {
     matcher_.SetGraph(graph);
     if (!matcher_.reason().wanted() && !openings_.MayMatchAnywhere(matcher_)) return;
     std::vector<NodeId>& revisit = matcher_.revisit();
-    const std::vector<NodeId> order = TopologicalOrder(graph);
+    std::vector<NodeId> order = TopologicalOrder(graph);
     ahead_.assign(graph.id_limit(), 1);
-    for (const NodeId next : order) {
+    for (size_t place = 0; place < order.size(); ++place) {  // NOLINT(modernize-loop-convert): it grows.
+      const NodeId next = order[place];
       ahead_[next] = 0;
       if (!TryRules(graph, next)) continue;
       while (!revisit.empty()) {
         const NodeId node = revisit.back();
         revisit.pop_back();
         const size_t pending = revisit.size();
-        if ((node < std::ssize(ahead_) && ahead_[node] != 0) || !TryRules(graph, node) || node == next) continue;
+        if (node < std::ssize(ahead_) && ahead_[node] != 0) continue;
+        if (graph.num_inputs(node) > kMaxInputsRetriedAtOnce) {
+          ahead_.resize(graph.id_limit());
+          ahead_[order.emplace_back(node)] = 1;
+          continue;
+        }
+        if (!TryRules(graph, node) || node == next) continue;
         // The sweep has passed this node, and perhaps its consumers. They go after what the rewrite added.
         const size_t added = revisit.size();
         for (const Use use : graph.uses(node)) revisit.push_back(use.consumer);

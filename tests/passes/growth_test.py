@@ -68,3 +68,14 @@ def test_constant_branches_are_resolved_in_every_function():
     library = judge.optimize(make(graphs.constant_branches, 500)).graph.library
     assert len(library.function) == 101
     assert {node.op for function in library.function for node in function.node_def}.isdisjoint({"StatelessIf", "Merge"})
+
+
+def test_rules_settle_at_a_wide_node():
+    optimized = judge.optimize(make(graphs.many_inputs, 3_000), passes="arithmetic")
+    assert optimized.report["rules"] == {"SinkReluThroughConcat": 1}
+    peeled = judge.optimize(
+        make(graphs.many_inputs, 600),
+        rules="rule Peel { ConcatV2([a, b, c, rest...], axis) => ConcatV2([Maximum(a, b), c, rest...], axis) }",
+        passes="custom",
+    )
+    assert peeled.report["rules"] == {"Peel": 198} and "stopped early" not in peeled.summary

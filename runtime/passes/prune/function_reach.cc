@@ -8,8 +8,14 @@ void FunctionReach::Reach(Function& function) {
 
 void FunctionReach::ReachFrom(const Kind& kind) {
   if (reached_.size() == module_.functions().size()) return;
+  if (kind.id >= kinds_done_.size()) kinds_done_.resize(module_.kinds().size());
+  if (kinds_done_[kind.id]) return;
+  kinds_done_[kind.id] = true;
   ReachByName(module_.ops().name(kind.op));
-  for (const NamedValue& attr : kind.ListAttrs()) ReachFrom(attr.value);
+  for (const ValueId value : kind.attrs) {
+    if (value != kAbsent) ReachFrom(module_.values()[value]);
+  }
+  for (const ExtraAttr extra : kind.extras) ReachFrom(module_.values()[extra.value]);
 }
 
 Function* FunctionReach::TakeNext() {

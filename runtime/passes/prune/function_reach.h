@@ -28,6 +28,7 @@ class FunctionReach {
   const Module& module_;
   absl::flat_hash_set<const Function*> reached_;
   std::vector<Function*> pending_;
+  std::vector<bool> kinds_done_;  // By Kind::id.
 };
 
 }  // namespace graft
