@@ -9,3 +9,9 @@ alias(
     actual = "//compiler/backend:graftc",
     visibility = ["//visibility:public"],
 )
+
+exports_files([
+    "LICENSE",
+    "README.md",
+    "pyproject.toml",
+])

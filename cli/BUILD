@@ -219,6 +219,7 @@ cc_library(
         ":passes",
         ":test",
         ":verify",
+        "//optimizer:version",
         "//schema/spelling",
         "@conda//:abseil",
         "@conda//:cli11",

@@ -13,12 +13,11 @@
 #include "cli/command.h"
 #include "fmt/format.h"
 #include "fmt/ranges.h"
+#include "optimizer/version.h"
 #include "schema/spelling/spelling.h"
 
 namespace graft::cli {
 namespace {
-
-constexpr std::string_view kVersion = "0.1.0";
 
 // Returns the fault, if there is one.
 std::string CheckCount(const std::string& text) {

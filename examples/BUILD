@@ -1,7 +1,13 @@
 filegroup(
     name = "examples",
-    srcs = ["input_pipeline.pbtxt"] + glob(["map_and_batch/*"]),
-    visibility = ["//tests:__subpackages__"],
+    srcs = ["input_pipeline.pbtxt"] + glob([
+        "map_and_batch/*",
+        "python/*",
+    ]),
+    visibility = [
+        "//packages:__pkg__",
+        "//tests:__subpackages__",
+    ],
 )
 
 exports_files(["tutorial/model.pbtxt"])

@@ -1,0 +1,80 @@
+"""Connects a serialized pipeline to the live variables and tables, of which TensorFlow has serialized copies."""
+
+import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
+
+from .errors import Error
+
+GraphDef = tf.compat.v1.GraphDef
+NodeDef = tf.compat.v1.NodeDef
+
+
+def _captured_handles(dataset: tf.data.Dataset) -> dict[str, list[tf.Tensor]]:
+    """The resources that each of the pipeline's functions captures, in order, by the function's name."""
+    handles = {}
+    seen = set()
+    pending = [dataset]
+    while pending:
+        stage = pending.pop()
+        if id(stage) in seen:
+            continue
+        seen.add(id(stage))
+        pending += stage._inputs()
+        for wrapper in stage._functions():
+            captures = [tensor for tensor in wrapper.function.captured_inputs if tensor.dtype == tf.resource]
+            handles[tf.compat.as_str(wrapper.function.name)] = captures
+    return handles
+
+
+def _is_copy(node: NodeDef) -> bool:
+    """Whether the node gives a copy of a resource. A Const handle still means the original, and a dummy none."""
+    if node.op == "Identity":
+        return node.attr["T"].type == tf.resource.as_datatype_enum
+    definition = op_def_registry.get(node.op)
+    outputs = definition.output_arg if definition is not None and not node.op.startswith("Dummy") else []
+    return any(output.type == tf.resource.as_datatype_enum for output in outputs)
+
+
+def _functions_of(node: NodeDef) -> list[str]:
+    """In the order of their captures among the node's inputs."""
+    definition = op_def_registry.get(node.op)
+    return [node.attr[attr.name].func.name for attr in (definition.attr if definition else []) if attr.type == "func"]
+
+
+def _source(name: str) -> str:
+    return name.lstrip("^").partition(":")[0]
+
+
+def replace_copies(graph: GraphDef, dataset: tf.data.Dataset) -> dict[str, tf.Tensor]:
+    """Puts Placeholders in the place of the copies, and returns the handle that each must be given, by its name."""
+    nodes = {node.name: node for node in graph.node}
+    copies = {name for name, node in nodes.items() if _is_copy(node)}
+    if not copies:
+        return {}
+    captured = _captured_handles(dataset)
+    placeholders: dict[int, str] = {}
+    handles = {}
+    needed = {name for name, node in nodes.items() if node.op == "_Retval"}
+    pending = sorted(needed)
+    while pending:
+        node = nodes[pending.pop()]
+        slots = [index for index, name in enumerate(node.input) if _source(name) in copies]
+        live = [handle for function in _functions_of(node) for handle in captured.get(function, [])] if slots else []
+        if len(live) != len(slots):
+            raise Error(
+                f"cannot optimize this pipeline: its {node.op} holds a variable or a table that Graft cannot trace, "
+                "and would run on a copy of it. Use it directly in a function of the pipeline, and optimize only once"
+            )
+        for index, handle in zip(slots, live, strict=True):
+            node.input[index] = placeholders.setdefault(id(handle), f"graft_state_{len(placeholders)}")
+            handles[node.input[index]] = handle
+        sources = {_source(name) for name in node.input if name not in handles} - needed
+        needed |= sources
+        pending += sorted(sources)
+
+    for index in reversed(range(len(graph.node))):
+        if graph.node[index].name not in needed:
+            del graph.node[index]
+    for name in handles:
+        graph.node.add(name=name, op="Placeholder").attr["dtype"].type = tf.resource.as_datatype_enum
+    return handles

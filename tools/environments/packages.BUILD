@@ -1,0 +1,4 @@
+exports_files([
+    "bin/patchelf",
+    "bin/python",
+])
