@@ -1,0 +1,185 @@
+"""graft.optimize_dataset."""
+
+import gc
+
+import graft
+import numpy as np
+import pytest
+import tensorflow as tf
+
+Dataset = tf.data.Dataset
+
+
+def values(dataset):
+    return [element.tolist() for element in dataset.as_numpy_iterator()]
+
+
+def fused(dataset, function):
+    """The pipeline with a map and a batch, which Graft is seen to fuse."""
+    reports = []
+    dataset = dataset.map(function, num_parallel_calls=2).batch(2)
+    optimized = graft.optimize_dataset(dataset, passes="default", on_report=reports.append)
+    assert isinstance(optimized, Dataset) and optimized.element_spec == dataset.element_spec
+    return optimized, reports[0].rules
+
+
+def test_the_result_is_an_ordinary_dataset():
+    optimized, rules = fused(Dataset.range(5), lambda x: x * x)
+    assert any("MapAndBatch" in rule for rule in rules)
+    assert values(optimized) == values(optimized) == [[0, 1], [4, 9], [16]]
+    assert len(optimized) == 3
+    assert values(optimized.map(lambda x: x + 1).take(1)) == [[1, 2]]
+    assert tf.function(lambda: optimized.reduce(np.int64(0), lambda total, x: total + tf.reduce_sum(x)))() == 30
+    assert values(graft.optimize_dataset(optimized)) == values(optimized)
+
+
+def test_options_carry_over():
+    options = tf.data.Options()
+    options.threading.private_threadpool_size = 3
+    assert (
+        graft.optimize_dataset(Dataset.range(3).with_options(options)).options().threading.private_threadpool_size == 3
+    )
+
+
+@pytest.mark.parametrize("captures", [False, True])
+def test_the_original_keeps_its_own_functions(swap_rules, captures):
+    zero = tf.Variable(0.0) if captures else 0.0
+    original = Dataset.from_tensors(0.0).map(lambda x: tf.sin(x + zero))
+    both = Dataset.zip(original, graft.optimize_dataset(original, rules=swap_rules))
+    assert list(both.as_numpy_iterator()) == [(0.0, 1.0)]
+
+
+def structured(x):
+    return {"dense": tf.fill([3], x), "pair": (tf.strings.as_string(x), tf.sparse.from_dense([x + 1, 0])), "none": None}
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "size", "sizes"),
+    [
+        (lambda rows: rows.batch(4, drop_remainder=True), 2, [2, 2, 2, 2]),
+        (lambda rows: rows.batch(4), None, [2, 2, 2, 2]),
+        (lambda rows: rows.batch(4, drop_remainder=True).take(1), 2, [2, 2]),
+        (lambda rows: rows.batch(3, drop_remainder=True), None, [2, 1, 2, 1]),
+    ],
+)
+def test_rebatch_gives_the_right_element_spec(pipeline, size, sizes):
+    rows = Dataset.range(8).map(structured)
+    optimized = graft.optimize_dataset(pipeline(rows), passes="rebatch:num_workers=2")
+    assert optimized.element_spec == rows.batch(size or 2, drop_remainder=size is not None).element_spec
+    assert [len(batch["dense"]) for batch in optimized] == sizes
+    assert [int(batch["pair"][1].dense_shape[0]) for batch in optimized] == sizes
+
+
+def test_rebatch_of_only_ragged_tensors():
+    dataset = Dataset.range(4).map(tf.range).ragged_batch(4, drop_remainder=True)
+    optimized = graft.optimize_dataset(dataset, passes="rebatch:num_workers=2")
+    assert [batch.to_list() for batch in optimized] == [[[], [0]], [[0, 1], [0, 1, 2]]]
+    assert all(optimized.element_spec.is_compatible_with(batch) for batch in optimized)
+
+
+def test_hoisted_random_numbers_are_fresh_in_each_epoch():
+    reports = []
+    dataset = Dataset.range(50).map(lambda _: tf.random.uniform([]))
+    optimized = graft.optimize_dataset(
+        dataset, passes="default,hoist_random,parallelize_maps", on_report=reports.append
+    )
+    assert all(entry["rewrites"] for entry in reports[0]["passes"][-2:])
+    assert len(set(values(optimized) + values(optimized))) > 95
+
+
+def test_variables_are_read_and_written_live():
+    scale, offset, count = (tf.Variable(np.int64(value)) for value in (1, 1, 0))
+
+    def counted(x):
+        count.assign_add(1)
+        return x
+
+    optimized, _ = fused(Dataset.range(4).map(counted).filter(lambda x: x >= offset), lambda x: x * scale + offset)
+    assert values(optimized) == [[2, 3], [4]]
+    scale.assign(10)
+    offset.assign(2)
+    assert values(optimized) == [[22, 32]]
+    assert count.numpy() == 8
+
+
+def test_state_is_live_in_a_stage_with_several_functions_and_in_nested_pipelines():
+    modulus, step = tf.Variable(np.int64(2)), tf.Variable(np.int64(0))
+    dataset = Dataset.range(4).group_by_window(
+        lambda x: x % modulus, lambda _, window: window.map(lambda x: x + step).batch(4), window_size=4
+    )
+    optimized = graft.optimize_dataset(dataset)
+    modulus.assign(3)
+    step.assign(10)
+    assert values(optimized) == values(dataset) == [[10, 13], [11], [12]]
+
+
+def test_tables_are_live():
+    keys = tf.constant([0, 1], tf.int64)
+    fixed = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, keys + 5), -1)
+    mutable = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
+    optimized, _ = fused(Dataset.range(2), lambda x: mutable.lookup(fixed.lookup(x)))
+    assert values(optimized) == [[-1, -1]]
+    mutable.insert(keys + 5, keys + 70)
+    assert values(optimized) == [[70, 71]]
+
+
+def test_a_random_generator_goes_on_from_its_live_state():
+    generator = tf.random.Generator.from_seed(1)
+    dataset = Dataset.range(3).map(lambda _: generator.normal([]))
+    optimized = graft.optimize_dataset(dataset)
+    generator.reset_from_seed(2)
+    actual = values(optimized), generator.state.numpy().tolist()
+    generator.reset_from_seed(2)
+    assert actual == (values(dataset), generator.state.numpy().tolist())
+
+
+def test_generators_and_python_functions_run_and_outlive_the_original():
+    source = [1, 2]
+
+    def build():
+        dataset = Dataset.from_generator(lambda: iter(source), output_signature=tf.TensorSpec([], tf.int64))
+        dataset = dataset.map(lambda x: tf.numpy_function(lambda y: y * len(source), [x], tf.int64))
+        return fused(dataset, lambda x: tf.py_function(lambda y: y + 1, [x], tf.int64))[0]
+
+    optimized = build()
+    gc.collect()
+    assert values(optimized) == [[3, 5]]
+    source.append(3)
+    assert values(optimized) == [[4, 7], [10]]
+
+
+@pytest.mark.parametrize("captures", [False, True])
+def test_shuffle_and_cache_behave_as_before(captures):
+    def build():
+        zero = tf.Variable(np.int64(0)) if captures else 0
+        return Dataset.range(20).map(lambda x: x + zero).cache().shuffle(20, seed=7).take(-1)
+
+    original, optimized = build(), graft.optimize_dataset(build())
+    gc.collect()
+    epochs = [values(optimized) for _ in range(3)]
+    assert epochs == [values(original) for _ in range(3)] and epochs[0] != epochs[1]
+
+
+def test_state_that_cannot_be_traced_is_refused():
+    scale = tf.Variable(np.int64(1))
+    inner = Dataset.range(2).map(lambda x: x * scale)
+    with pytest.raises(graft.Error, match="would run on a copy"):
+        graft.optimize_dataset(Dataset.range(2).flat_map(lambda _: inner))
+    with pytest.raises(graft.Error, match="would run on a copy"):
+        graft.optimize_dataset(Dataset.from_tensors(scale.handle))
+    anonymous = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1, experimental_is_anonymous=True)
+    with pytest.raises(graft.Error, match="cannot serialize"):
+        graft.optimize_dataset(Dataset.range(2).map(anonymous.lookup))
+
+
+def test_a_captured_iterator_is_shared():
+    iterator = iter(Dataset.range(5))
+    optimized = graft.optimize_dataset(Dataset.range(2).map(lambda _: iterator.get_next()))
+    assert (next(iterator), values(optimized), next(iterator)) == (0, [1, 2], 3)
+
+
+def test_misuse_is_named():
+    with pytest.raises(TypeError, match="not list"):
+        graft.optimize_dataset([1, 2])
+    with tf.Graph().as_default(), pytest.raises(graft.Error, match="eager"):
+        graft.optimize_dataset(Dataset.range(2))

@@ -1,0 +1,124 @@
+"""graft.optimize_function."""
+
+import gc
+
+import graft
+import numpy as np
+import pytest
+import tensorflow as tf
+
+SCALAR = tf.TensorSpec([])
+
+
+def concrete(function, *specs, **options):
+    return tf.function(function, **options).get_concrete_function(*specs)
+
+
+def test_the_structure_of_inputs_and_outputs_stays():
+    def function(batch, rows, unused, *, scale=2.0):
+        total = tf.sin(batch["x"]) + tf.sin(batch["x"])
+        return {"total": total * scale, "rest": (rows + 1, None, [batch["y"], total])}
+
+    arguments = {"x": tf.constant([1.0, 2.0]), "y": tf.constant("text")}, tf.ragged.constant([[1], [2, 3]])
+    original = tf.function(function).get_concrete_function(*arguments, unused=SCALAR)
+    expected = original(*arguments, unused=0.0, scale=2.0)
+    optimized = graft.optimize_function(original)
+    assert [op.type for op in optimized.graph.get_operations()].count("Sin") == 1
+    assert optimized.structured_input_signature == original.structured_input_signature
+    assert optimized.output_shapes == original.output_shapes
+    assert repr(optimized(*arguments, unused=0.0, scale=2.0)) == repr(expected)
+    with pytest.raises(TypeError):
+        optimized(*arguments, scale=3.0, unused=0.0)
+
+
+def test_variables_are_shared_and_effects_happen_in_order():
+    weight, calls = tf.Variable(2.0), tf.Variable(0)
+
+    def step(x):
+        before = weight * x
+        weight.assign_add(1.0)
+        calls.assign_add(1)
+        return before, weight * x
+
+    optimized = graft.optimize_function(concrete(step, SCALAR))
+    assert {id(variable) for variable in optimized.variables} == {id(weight), id(calls)}
+    assert [value.numpy() for value in optimized(10.0)] == [20.0, 30.0]
+    weight.assign(5.0)
+    assert [value.numpy() for value in optimized(10.0)] == [50.0, 60.0]
+    assert calls.numpy() == 2
+
+
+def test_a_function_with_no_inputs_or_outputs():
+    calls = tf.Variable(0)
+
+    def count():
+        calls.assign_add(1)
+
+    assert graft.optimize_function(concrete(count))() is None and calls.numpy() == 1
+    assert graft.optimize_function(concrete(lambda: None))() is None
+
+
+@pytest.mark.parametrize("jit_compile", [False, True])
+def test_a_rule_fires_in_called_functions_and_branches_and_spares_the_original(swap_rules, jit_compile):
+    inner = tf.function(lambda x: tf.sin(x))
+    original = concrete(
+        lambda x: inner(x) + tf.cond(x > -1, lambda: tf.sin(x), lambda: x), SCALAR, jit_compile=jit_compile
+    )
+    optimized = graft.optimize_function(original, rules=swap_rules)
+    assert (original(0.0).numpy(), optimized(0.0).numpy(), inner(0.0).numpy()) == (0.0, 2.0, 0.0)
+
+
+@tf.custom_gradient
+def steep(x):
+    doubled = 2 * x
+    return x + 0, lambda upstream: upstream * doubled
+
+
+def loop(x):
+    return tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, y * x), (0, x))[1]
+
+
+@pytest.mark.parametrize("body", [tf.square, steep, tf.nn.silu, loop, tf.function(steep), tf.stop_gradient])
+def test_gradients_are_the_same(body):
+    weight = tf.Variable(1.5)
+    original = concrete(lambda x: body(weight * x) + weight, SCALAR)
+    optimized = graft.optimize_function(original)
+
+    def taped(function):
+        with tf.GradientTape() as tape:
+            y = function(tf.constant(2.0))
+        return tape.gradient(y, weight)
+
+    expected = taped(original).numpy()
+    assert taped(optimized).numpy() == expected
+    assert tf.function(taped)(optimized).numpy() == expected
+    assert tf.function(lambda: tf.gradients(optimized(tf.constant(2.0)), weight)[0])().numpy() == expected
+
+
+def test_python_functions_and_captured_tensors_outlive_the_original():
+    def build():
+        table = tf.range(1000.0)
+        return graft.optimize_function(
+            concrete(lambda x: tf.py_function(lambda y: y + 1, [x], x.dtype) * table[7], SCALAR)
+        )
+
+    optimized = build()
+    gc.collect()
+    assert optimized(1.0).numpy() == 14.0
+
+
+def test_the_result_can_be_saved_and_loaded_functions_optimized(tmp_path, swap_rules):
+    module = tf.Module()
+    module.weight = tf.Variable(3.0)
+    nested = tf.function(lambda y: loop(y) * module.weight)
+    original = concrete(lambda x: {"y": tf.sin(x) * module.weight + nested(x)}, SCALAR)
+    tf.saved_model.save(module, tmp_path, signatures=graft.optimize_function(original, rules=swap_rules))
+    loaded = tf.saved_model.load(tmp_path)
+    signature = graft.optimize_function(loaded.signatures["serving_default"])
+    loaded.weight.assign(4.0)
+    np.testing.assert_array_equal(signature(x=tf.constant(0.0))["y"], 4.0)
+
+
+def test_a_function_that_is_not_concrete_is_refused():
+    with pytest.raises(TypeError, match="get_concrete_function"):
+        graft.optimize_function(tf.function(tf.sin))

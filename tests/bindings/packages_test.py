@@ -1,0 +1,157 @@
+"""The wheel and the archive work away from the checkout and from the build environment."""
+
+import base64
+import csv
+import hashlib
+import re
+import shutil
+import sys
+import tarfile
+import zipfile
+
+import pytest
+
+from tests.binary import ROOT
+from tests.bindings.installed import ARCHIVE, PYTHON, SITE, VENV, WHEEL, run, run_with_tensorflow
+
+README = (ROOT / "README.md").read_text()
+SYSTEM = re.compile(
+    r"(/usr)?/lib(64|/x86_64-linux-gnu)/(ld-linux-x86-64|libc|libdl|libgcc_s|libm|libpthread|librt)\.so"
+)
+
+
+def first_block(text, language):
+    return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("moved here")
+    with tarfile.open(ARCHIVE) as packed:
+        packed.extractall(folder, filter="data")
+    return next(folder.iterdir())
+
+
+@pytest.fixture
+def folder(tmp_path, archive):
+    shutil.copytree(archive / "share/graft/examples", tmp_path / "examples")
+    return tmp_path
+
+
+def test_each_runs_the_readmes_command(archive, folder):
+    (command,) = [line for line in first_block(README, "sh").splitlines() if line.startswith("graft ")]
+    (folder / "links").mkdir()
+    (folder / "links/graft").symlink_to(archive / "bin/graft")
+    for programs in (VENV / "bin", archive / "bin", folder / "links"):
+        run("/bin/sh", "-c", command, cwd=folder, PATH=programs)
+        assert "MapAndBatchDataset" in (folder / "optimized.pbtxt").read_text()
+        (folder / "optimized.pbtxt").unlink()
+
+
+def test_the_wheel_runs_the_readmes_python(folder):
+    checks = (
+        "print([batch.numpy().tolist() for batch in ds], report.rules, int(tf.function(lambda x: x + x)(tf.ones([]))))"
+    )
+    output = run_with_tensorflow(first_block(README, "python") + checks, cwd=folder).stdout
+    assert output.count("FuseMapAndBatch") == 2
+    assert "[[0, 1, 4, 9], [16, 25, 36, 49]]" in output and output.endswith(" 2\n")
+
+
+def test_the_manuals_c_program_builds_and_runs(archive, folder):
+    manual = (ROOT / "docs/c-api.md").read_text()
+    (folder / "shrink.c").write_text(first_block(manual, "c"))
+    compiler = shutil.which("x86_64-conda-linux-gnu-cc") or shutil.which("cc")
+    command = first_block(manual, "sh").replace("cc ", f"{compiler} -std=c99 -pedantic -Wall -Werror ", 1)
+    run("/bin/sh", "-c", command, cwd=folder, GRAFT=archive)
+    example = "examples/map_and_batch"
+    assert (
+        "FuseMapAndBatch"
+        in run("./shrink", f"{example}/fuse.rules", f"{example}/pipeline.pbtxt", "o.pb", cwd=folder).stdout
+    )
+    assert "absent.rules" in run("./shrink", "absent.rules", "in.pb", "o.pb", cwd=folder, status=1).stdout
+
+
+def test_nothing_is_loaded_but_the_package_and_the_c_library(archive):
+    for home in (archive, SITE / "graft/native"):
+        binaries = [home / "bin/graft", *home.glob("lib/*.so")]
+        assert len(binaries) == 4
+        for binary in binaries:
+            listing = run("ldd", binary, LD_DEBUG="libs")
+            for path in re.findall(r"=> (.*) \(0x", listing.stdout):
+                assert path.startswith(str(home)) or SYSTEM.match(path)
+            assert "not found" not in listing.stdout and "/environments/" not in listing.stderr
+
+
+def test_every_exported_name_is_grafts(archive):
+    nm = shutil.which("x86_64-conda-linux-gnu-nm") or shutil.which("nm")
+
+    def exported(*libraries):
+        lines = run(nm, "--dynamic", "--defined-only", *libraries).stdout
+        return set(re.findall(r"^[0-9a-f]+ [^A] (\S+)$", lines, re.MULTILINE))
+
+    declared = set(re.findall(r"\b(graft_\w+)\(", (archive / "include/graft.h").read_text()))
+    assert exported(archive / "lib/libgraft.so") == declared
+    libraries = list(archive.glob("lib/**/*.so*"))
+    assert {name for name in exported(*libraries) if not name.startswith("graft")} == {"TF_InitGraph"}
+    assert all(library.name.startswith("libgraft") for library in libraries)
+
+
+def test_the_package_works_without_tensorflow(folder):
+    script = """
+import importlib.metadata, importlib.util, graft
+assert importlib.util.find_spec("tensorflow") is None and importlib.util.find_spec("google") is None
+assert graft.__version__ == importlib.metadata.version("graft")
+print(graft.__version__, b"MapAndBatch" in graft.optimize(open("examples/input_pipeline.pbtxt", "rb").read()))
+"""
+    version, fused = run(PYTHON, "-c", script, cwd=folder).stdout.split()
+    assert fused == "True" and run(PYTHON, "-m", "graft", "--version").stdout == f"graft {version}\n"
+    assert (SITE / "graft/py.typed").exists()
+
+
+def test_the_command_passes_on_its_interpreter_and_its_exit_status(tmp_path):
+    shutil.copy(SITE / "_graft_command.py", tmp_path)
+    program = tmp_path / "graft/native/bin/graft"
+    program.parent.mkdir(parents=True)
+    program.write_text('#!/bin/sh\necho "$GRAFT_PYTHON"; exit "$1"')
+    program.chmod(0o755)
+    assert run(VENV / "bin/graft", "3", status=3, PYTHONPATH=tmp_path).stdout == f"{PYTHON}\n"
+    assert run(VENV / "bin/graft", "0", PYTHONPATH=tmp_path, GRAFT_PYTHON="mine").stdout == "mine\n"
+
+
+def test_the_wheels_record_is_right_and_both_carry_the_licences(archive):
+    with zipfile.ZipFile(WHEEL) as wheel:
+        files = {name: wheel.read(name) for name in wheel.namelist()}
+    (record,) = [name for name in files if name.endswith("/RECORD")]
+    rows = {name: digest for name, digest, _ in csv.reader(files[record].decode().splitlines())}
+    assert rows.keys() == files.keys()
+    for name in files.keys() - {record}:
+        assert (
+            base64.urlsafe_b64decode(rows[name].removeprefix("sha256=") + "=") == hashlib.sha256(files[name]).digest()
+        )
+
+    licences = {path.name for path in (archive / "share/graft/licenses").iterdir()}
+    assert licences == {name.rpartition("/")[2] for name in files if "/licenses/" in name}
+    notice = (archive / "share/graft/licenses/NOTICE").read_text()
+    assert licences == {"LICENSE", "NOTICE", *re.findall(r"\S+\.txt", notice)}
+
+
+def test_pip_builds_from_a_git_url_with_no_index(tmp_path):
+    """A stand-in for Bazel hands over the wheel that the real one has built, so that nothing is built twice."""
+    checkout = tmp_path / "checkout"
+    for name in ("pyproject.toml", "packages/backend.py"):
+        (checkout / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(ROOT / name, checkout / name)
+    (checkout / "tools").mkdir()
+    (checkout / "tools/bazel").write_text(
+        f"""#!/bin/sh
+        for word; do case $word in --symlink_prefix=*) dist=${{word#*=}}bin/packages/dist;; esac; done
+        test "$word" = //packages && mkdir -p "$dist" && cp '{WHEEL}' "$dist"
+        """
+    )
+    (checkout / "tools/bazel").chmod(0o755)
+    run(
+        "sh", "-c", "git init -q && git add . && git -c user.name=test -c user.email=test commit -qm test", cwd=checkout
+    )
+    pip = [sys.executable, "-m", "pip", "--isolated", "--disable-pip-version-check", "--no-cache-dir"]
+    run(*pip, "install", "--no-index", "--target", tmp_path / "site", f"git+file://{checkout}")
+    assert run(tmp_path / "site/graft/native/bin/graft", "--version").stdout.startswith("graft ")

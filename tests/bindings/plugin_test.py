@@ -1,0 +1,101 @@
+"""The plugin, inside a real TensorFlow."""
+
+import json
+
+import graft
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.bindings import installed
+
+
+def sine_of_zero():
+    return tf.function(lambda x: tf.sin(x))(tf.constant(0.0)).numpy()
+
+
+def test_a_rule_fires_inside_a_tf_function_while_the_plugin_is_installed(plugin, swap_rules, capfd):
+    assert sine_of_zero() == 0.0
+    plugin(rules=[swap_rules], verbose=True)
+    assert sine_of_zero() == 1.0
+    assert "1  SinToCos" in capfd.readouterr().err
+    plugin()
+    assert sine_of_zero() == 0.0
+    plugin(rules=[swap_rules])
+    graft.uninstall_plugin()
+    assert sine_of_zero() == 0.0
+
+
+def test_it_reaches_loops_branches_and_map_functions(plugin, swap_rules):
+    plugin(rules=swap_rules)
+
+    @tf.function
+    def nested(x):
+        total = 0.0
+        for i in tf.range(3):
+            if i > 0:
+                total += tf.sin(x)
+        return total
+
+    assert nested(tf.constant(0.0)).numpy() == 2.0
+    assert list(tf.data.Dataset.from_tensors(0.0).map(lambda x: tf.sin(x)).as_numpy_iterator()) == [1.0]
+
+
+def test_what_a_session_feeds_and_fetches_is_preserved(plugin, swap_rules):
+    plugin(rules=swap_rules)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        x = tf.compat.v1.placeholder(tf.float32, [])
+        constant = tf.constant(2.0)
+        first, second, third = tf.exp(x), tf.exp(x), tf.exp(x)
+        total = first + second * (constant * 3.0) + tf.sin(x)
+        fetched = session.run([total, third, second], {x: 0.0, second: 5.0, constant: 1.0})
+    assert fetched == [1.0 + 5.0 * 3.0 + 1.0, 1.0, 5.0]
+
+
+def test_grappler_can_read_the_nodes_that_a_rule_builds(plugin, tmp_path):
+    """Its next round looks up MatMul's attrs, which the rule leaves at their defaults."""
+    rules = tmp_path / "product.rules"
+    rules.write_text("rule Product { Atan2(a, b) => MatMul(a, b) }")
+    plugin(rules=rules)
+    x = tf.constant([[1.0, 2.0], [3.0, 4.0]])
+    result = tf.function(lambda x: tf.nn.bias_add(tf.atan2(tf.transpose(x), x), [1.0, 1.0]))(x)
+    np.testing.assert_array_equal(result, x.numpy().T @ x.numpy() + 1)
+
+
+def test_a_failure_is_logged_and_leaves_the_graph_as_it_was(plugin, tmp_path, capfd):
+    rules = tmp_path / "endless.rules"
+    rules.write_text("rule There { Sin(x) => Cos(x) }\nrule Back { Cos(x) => Sin(x) }")
+    plugin(rules=rules)
+    assert sine_of_zero() == 0.0
+    log = capfd.readouterr().err
+    assert "graft: the graph is left as it was" in log and "There" in log
+
+
+def test_rebatch_is_refused():
+    with pytest.raises(graft.Error, match="optimize_dataset"):
+        graft.install_plugin(passes="default, rebatch:num_workers=2")
+
+
+def test_a_host_without_the_package_sets_it_up_through_the_environment(swap_rules):
+    """Also has it take a graph that is all on a GPU, which this TensorFlow can optimize but not run."""
+    script = f"""
+import json
+import tensorflow as tf
+from tensorflow.python.framework.load_library import load_pluggable_device_library
+from tensorflow.python.grappler import tf_optimizer
+
+def ops_on_gpu():
+    with tf.Graph().as_default() as graph, tf.device("/device:GPU:0"):
+        x = tf.compat.v1.placeholder(tf.float32, [])
+        graph.add_to_collection("train_op", tf.exp(tf.tan(tf.sin(x))))
+        meta_graph = tf.compat.v1.train.export_meta_graph()
+    optimized = tf_optimizer.OptimizeGraph(tf.compat.v1.ConfigProto(), meta_graph)
+    return [node.op for node in optimized.node]
+
+load_pluggable_device_library({str(installed.SITE / "graft/native/lib/libgraft_plugin.so")!r})
+value = float(tf.function(lambda x: tf.sin(x))(tf.constant(0.0)))
+load_pluggable_device_library({str(installed.SITE / "graft/native/lib/libgraft_plugin_gpu.so")!r})
+print(json.dumps([value, ops_on_gpu()]))
+"""
+    value, ops = json.loads(installed.run_with_tensorflow(script, GRAFT_RULES=swap_rules).stdout)
+    assert value == 1.0 and "Cos" in ops
