@@ -1,0 +1,45 @@
+"""Measures the installed package in a process of its own, with no TensorFlow. Usage: probes.py PROBE ARGUMENT..."""
+
+import sys
+import time
+
+
+def first_use(path: str) -> None:
+    """Prints the milliseconds of the import and of the first call."""
+    with open(path, "rb") as file:
+        graph = file.read()
+    start = time.perf_counter()
+    import graft
+
+    imported = time.perf_counter()
+    graft.optimize(graph)
+    print((imported - start) * 1000, (time.perf_counter() - imported) * 1000)
+
+
+def best_call(path: str, calls: str, *rules: str) -> None:
+    import timeit
+
+    import graft
+
+    with open(path, "rb") as file:
+        graph = file.read()
+    print(min(timeit.repeat(lambda: graft.optimize(graph, rules=rules), number=1, repeat=int(calls))) * 1000)
+
+
+def growth(path: str, *rules: str) -> None:
+    """Prints by how many bytes a thousand calls raise the peak of resident memory, after a hundred to warm up."""
+    import graft
+
+    with open(path, "rb") as file:
+        graph = file.read()
+    peaks = []
+    for calls in (100, 1000):
+        for _ in range(calls):
+            graft.optimize(graph, rules=rules, on_report=str)
+        with open("/proc/self/status") as status:
+            peaks += [int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM")]
+    print(peaks[1] - peaks[0])
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
