@@ -56,7 +56,7 @@ def small_model(folder: Path) -> Model:
 
 
 def plugin_ms(graft: Any, model: Model, runs: int) -> float:
-    """One round of Grappler with only its cheapest pass, with the plugin less without. This includes TensorFlow's copies."""
+    """One round of Grappler's cheapest pass, with the plugin less without. This includes TensorFlow's copying."""
     meta_graph = tf.compat.v1.MetaGraphDef()
     meta_graph.graph_def.ParseFromString(model.graph.read_bytes())
     meta_graph.collection_def["train_op"].node_list.value.extend(model.fetch)

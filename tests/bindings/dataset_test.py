@@ -172,9 +172,11 @@ def test_state_that_cannot_be_traced_is_refused():
         graft.optimize_dataset(Dataset.range(2).map(anonymous.lookup))
 
 
-def test_a_captured_iterator_is_shared():
+@pytest.mark.parametrize("captures", [False, True])
+def test_a_captured_iterator_is_shared(captures):
+    scale = tf.Variable(np.int64(1)) if captures else 1
     iterator = iter(Dataset.range(5))
-    optimized = graft.optimize_dataset(Dataset.range(2).map(lambda _: iterator.get_next()))
+    optimized = graft.optimize_dataset(Dataset.range(2).map(lambda _: iterator.get_next() * scale))
     assert (next(iterator), values(optimized), next(iterator)) == (0, [1, 2], 3)
 
 
@@ -183,3 +185,12 @@ def test_misuse_is_named():
         graft.optimize_dataset([1, 2])
     with tf.Graph().as_default(), pytest.raises(graft.Error, match="eager"):
         graft.optimize_dataset(Dataset.range(2))
+
+
+@pytest.mark.parametrize("original_first", [False, True])
+def test_a_cache_does_not_mix_up_the_batches_of_the_two(original_first):
+    original = Dataset.range(8).batch(4).cache()
+    optimized = graft.optimize_dataset(original, passes="rebatch:num_workers=2")
+    runs = [(optimized, [[0, 1], [2, 3], [4, 5], [6, 7]]), (original, [[0, 1, 2, 3], [4, 5, 6, 7]])]
+    for dataset, expected in runs[::-1] if original_first else runs:
+        assert values(dataset) == expected

@@ -74,7 +74,7 @@ def test_rules_are_compiled_once_until_they_or_their_imports_change(tmp_path):
         return ops(result), reports[0]["load_rules_ms"]
 
     def compiled():
-        return graft.optimizer_for(tmp_path / "main.rules", "default", False, (), ())
+        return graft._settings.optimizer_for(tmp_path / "main.rules", "default", False, (), ())
 
     imported.write_text("ops Swapped = Sin | Cos")
     assert "Sin" not in run()[0]

@@ -57,7 +57,8 @@ def test_a_service_with_two_workers_feeds_two_replicas():
     script = f"""
 import json, runpy
 weight, seen = runpy.run_path({str(ROOT / "examples/python/distribute.py")!r})["main"](epochs=2)
-print(json.dumps([weight, [[[batch[key].numpy().tolist() for key in ("index", "x")] for batch in one] for one in seen]]))
+lists = [[[batch[key].numpy().tolist() for key in ("index", "x")] for batch in replica] for replica in seen]
+print(json.dumps([weight, lists]))
 """
     *summary, last = installed.run_with_tensorflow(script).stdout.splitlines()
     weight, replicas = json.loads(last)

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.framework.graph_pb2 import GraphDef
+from tensorflow.core.framework.node_def_pb2 import NodeDef
 
 from ._c_api import Optimizer
-from ._dataset_state import GraphDef, NodeDef, replace_copies
+from ._dataset_state import replace_copies
 from ._library import rename_functions
 from .errors import Error
 from .report import Report

@@ -1,12 +1,11 @@
 """Connects a serialized pipeline to the live variables and tables, of which TensorFlow has serialized copies."""
 
 import tensorflow as tf
+from tensorflow.core.framework.graph_pb2 import GraphDef
+from tensorflow.core.framework.node_def_pb2 import NodeDef
 from tensorflow.python.framework import op_def_registry
 
 from .errors import Error
-
-GraphDef = tf.compat.v1.GraphDef
-NodeDef = tf.compat.v1.NodeDef
 
 
 def _captured_handles(dataset: tf.data.Dataset) -> dict[str, list[tf.Tensor]]:
@@ -35,6 +34,10 @@ def _is_copy(node: NodeDef) -> bool:
     return any(output.type == tf.resource.as_datatype_enum for output in outputs)
 
 
+def _is_const_handle(node: NodeDef) -> bool:
+    return node.op == "Const" and node.attr["dtype"].type == tf.resource.as_datatype_enum
+
+
 def _functions_of(node: NodeDef) -> list[str]:
     """In the order of their captures among the node's inputs."""
     definition = op_def_registry.get(node.op)
@@ -58,8 +61,11 @@ def replace_copies(graph: GraphDef, dataset: tf.data.Dataset) -> dict[str, tf.Te
     pending = sorted(needed)
     while pending:
         node = nodes[pending.pop()]
-        slots = [index for index, name in enumerate(node.input) if _source(name) in copies]
-        live = [handle for function in _functions_of(node) for handle in captured.get(function, [])] if slots else []
+        sources = [nodes[_source(name)] for name in node.input]
+        slots, live = [], []
+        if any(source.name in copies for source in sources):
+            slots = [i for i, source in enumerate(sources) if source.name in copies or _is_const_handle(source)]
+            live = [handle for function in _functions_of(node) for handle in captured.get(function, [])]
         if len(live) != len(slots):
             raise Error(
                 f"cannot optimize this pipeline: its {node.op} holds a variable or a table that Graft cannot trace, "
@@ -68,9 +74,9 @@ def replace_copies(graph: GraphDef, dataset: tf.data.Dataset) -> dict[str, tf.Te
         for index, handle in zip(slots, live, strict=True):
             node.input[index] = placeholders.setdefault(id(handle), f"graft_state_{len(placeholders)}")
             handles[node.input[index]] = handle
-        sources = {_source(name) for name in node.input if name not in handles} - needed
-        needed |= sources
-        pending += sorted(sources)
+        reached = {_source(name) for name in node.input if name not in handles} - needed
+        needed |= reached
+        pending += sorted(reached)
 
     for index in reversed(range(len(graph.node))):
         if graph.node[index].name not in needed:

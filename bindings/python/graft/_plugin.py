@@ -28,13 +28,15 @@ def _refuse_rivals(site_packages: str) -> None:
 
 def _load() -> Any:
     import tensorflow as tf
-    from tensorflow.python.framework.load_library import load_pluggable_device_library
+
+    # load_pluggable_device_library would also reset the user's choice of visible devices and of memory growth.
+    from tensorflow.python.client.pywrap_tf_session import TF_LoadPluggableDeviceLibrary
 
     _refuse_rivals(os.path.dirname(os.path.dirname(tf.__file__)))
     plugin = os.path.join(_c_api.LIBRARIES, "libgraft_plugin.so")
-    load_pluggable_device_library(plugin)
+    TF_LoadPluggableDeviceLibrary(plugin)
     if tf.test.is_built_with_gpu_support():
-        load_pluggable_device_library(os.path.join(_c_api.LIBRARIES, "libgraft_plugin_gpu.so"))
+        TF_LoadPluggableDeviceLibrary(os.path.join(_c_api.LIBRARIES, "libgraft_plugin_gpu.so"))
     use = ctypes.CDLL(plugin).graft_plugin_use
     use.argtypes = [ctypes.c_void_p, ctypes.c_int]
     return use
