@@ -79,3 +79,9 @@ def graft_dependencies():
         build_file = Label("//tools:environments/tensorflow.BUILD"),
         links = ["bin/python"],
     )
+    conda_environment(
+        name = "browser",
+        environment = "browser",
+        build_file = Label("//tools:environments/tensorflow.BUILD"),
+        links = ["bin/python"],
+    )

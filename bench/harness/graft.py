@@ -4,6 +4,7 @@ import functools
 import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -73,19 +74,25 @@ class Result:
         return max(run.peak_bytes for run in self.runs)
 
 
+def measure(command: Sequence[str | Path]) -> tuple[float, int]:
+    """Runs the command, and returns its wall time in milliseconds and its peak memory in bytes."""
+    wrapper = [sys.executable, "-I", "-S", Path(__file__).with_name("measure.py")]
+    process = subprocess.run(list(map(str, [*wrapper, *command])), capture_output=True, text=True)
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command, stderr=process.stderr)
+    process_ms, peak_bytes = process.stdout.split()[-2:]
+    return float(process_ms), int(peak_bytes)
+
+
 def optimize(source: Path, output: Path, *flags: str | Path, runs: int, target: str = "//:graft") -> Result:
     """Runs `graft optimize` that many times, each in a new process and into a new file."""
     report = output.with_name(f"{output.name}.json")
-    measure = [sys.executable, "-I", "-S", str(Path(__file__).with_name("measure.py"))]
     command = [build(target), "optimize", source, "-o", output, "--report", report, *flags]
     results = []
     for _ in range(runs):
         if output.is_file():
             output.unlink()
         report.unlink(missing_ok=True)
-        process = subprocess.run([*measure, *map(str, command)], capture_output=True, text=True)
-        if process.returncode != 0:
-            raise subprocess.CalledProcessError(process.returncode, command, stderr=process.stderr)
-        process_ms, peak_bytes = process.stdout.split()[-2:]
-        results.append(Run(json.loads(report.read_text()), float(process_ms), int(peak_bytes)))
+        process_ms, peak_bytes = measure(command)
+        results.append(Run(json.loads(report.read_text()), process_ms, peak_bytes))
     return Result(results)

@@ -1,0 +1,39 @@
+// Spells what a node is, and how it differs from its partner, in rule syntax.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "authoring/diff/delta.h"
+
+namespace graft::diff {
+
+// The start of a text that may be very long.
+std::string Clip(std::string text);
+
+// The properties of a node that are neither its op nor its edges.
+struct Traits {
+  std::string constant;            // The expression for a Const. Empty for any other node.
+  std::vector<std::string> attrs;  // Each of these two has items like "name = value".
+  std::vector<std::string> with;   // The device and the like, which follow a call.
+};
+
+struct Contrast {
+  Both<Traits> traits;             // Only what differs.
+  std::vector<std::string> names;  // Of what differs.
+  std::vector<std::string> notes;
+};
+
+class Speller {
+ public:
+  Traits Of(const Outline& outline, NodeId node);
+  // For partners that have the same op.
+  Contrast Contrasted(const Delta& delta, Both<NodeId> nodes);
+
+ private:
+  absl::node_hash_map<const Kind*, Traits> kinds_;
+};
+
+}  // namespace graft::diff

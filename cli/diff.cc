@@ -1,0 +1,101 @@
+// `graft diff`: the structural difference of two models, as rule syntax or as a page.
+#include "authoring/diff/diff.h"
+
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "authoring/diff/page.h"
+#include "authoring/diff/text.h"
+#include "cli/command.h"
+#include "cli/pass_flags.h"
+#include "cli/terminal.h"
+#include "fmt/format.h"
+#include "runtime/io/model.h"
+#include "runtime/io/output_file.h"
+
+namespace graft::cli {
+namespace {
+
+absl::StatusOr<diff::Diff> CompareFiles(const Arguments& arguments) {
+  absl::StatusOr<PassSet> passes = LoadPasses(arguments);
+  if (!passes.ok()) return passes.status();
+  const ReadOptions options{.op_lists = std::move(passes->op_lists)};
+  Progress progress("reading");
+  const absl::StatusOr<Model> before = Model::Read(arguments.Get("A"), options);
+  if (!before.ok()) return before.status();
+  const absl::StatusOr<Model> after = Model::Read(arguments.Get("B"), options);
+  if (!after.ok()) return after.status();
+  progress.Update("comparing");
+  return diff::Compare(*before, *after, {arguments.Get("A"), arguments.Get("B")});
+}
+
+std::string Paint(const diff::Line& line) {
+  std::string text = Printable(line.text);
+  switch (line.role) {
+    case diff::Line::Role::kHeading:
+      return Styled(stdout, Style::kBold, text);
+    case diff::Line::Role::kComment:
+      return Styled(stdout, Style::kFaint, text);
+    case diff::Line::Role::kBefore:
+      return Styled(stdout, Style::kRed, text);
+    case diff::Line::Role::kAfter:
+      return Styled(stdout, Style::kGreen, text);
+    case diff::Line::Role::kPlain:
+      break;
+  }
+  return text;
+}
+
+absl::Status WritePage(const diff::Diff& difference, const std::string& path) {
+  const Progress progress("writing the page");
+  return WriteFile(path, diff::ToPage(difference));
+}
+
+absl::Status Run(const Arguments& arguments) {
+  const bool writes_page = arguments.Has("--output");
+  const std::string page = arguments.Get("--output");
+  // This also keeps a slip of the hand from replacing a model.
+  if (writes_page && !absl::EndsWithIgnoreCase(page, ".html") && !IsStream(page)) {
+    return UsageError(fmt::format("-o writes a page, so its name must end in .html, unlike '{}'", page));
+  }
+  const absl::StatusOr<diff::Diff> difference = CompareFiles(arguments);
+  if (!difference.ok()) return difference.status();
+  if (writes_page) {
+    if (absl::Status written = WritePage(*difference, page); !written.ok()) return written;
+    fmt::print(stderr, "{}\n", diff::Summary(*difference));
+  } else {
+    for (const diff::Line& line : diff::ToText(*difference, arguments.Has("--all"))) fmt::print("{}\n", Paint(line));
+  }
+  const bool interchangeable = difference->SameStructure() && difference->renamed_endpoints.empty();
+  return arguments.Has("--check") && !interchangeable ? AlreadyReported() : absl::OkStatus();
+}
+
+const CommandRegistration kRegistration([] {
+  return Command{
+      .name = "diff",
+      .summary = "Show how two models differ in structure, in rule syntax or on a page.",
+      .example = "graft diff model.pb optimized.pb\ngraft diff saved_model/ optimized/ -o changes.html",
+      .parameters =
+          {
+              {.name = "A", .help = "A GraphDef, a MetaGraphDef or a SavedModel's folder.", .required = true},
+              {.name = "B", .help = "The model to compare it with.", .required = true},
+              {.name = "--output",
+               .help = "Write a page that draws every change, instead of text.",
+               .value_name = "OUT.html",
+               .alias = "-o"},
+              {.name = "--all",
+               .help = "Print every change and renaming, not one change of each kind.",
+               .takes = Parameter::Takes::kNothing},
+              {.name = "--check",
+               .help = "Exit with status 1 if they differ, or if an input or output is renamed.",
+               .takes = Parameter::Takes::kNothing},
+              kOpsFlag,
+          },
+      .run = Run,
+  };
+});
+
+}  // namespace
+}  // namespace graft::cli
