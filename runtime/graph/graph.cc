@@ -17,7 +17,9 @@ constexpr NodeFlags kNotInFile = flag::kArgument | flag::kResult;
 
 struct Graph::Names {
   // A name stays taken after its node is gone, so that it never comes to mean something else.
-  absl::flat_hash_map<std::string_view, NodeId> nodes;
+  absl::flat_hash_map<std::string_view, NodeId> parsed;
+  // Kept apart, since to regrow the table above would hash all its names again.
+  absl::flat_hash_map<std::string_view, NodeId> claimed;
   absl::flat_hash_map<std::string_view, int> last_suffix;
 };
 
@@ -41,19 +43,27 @@ std::string Graph::PeekName(NodeId node) const {
 }
 
 std::string_view Graph::ClaimName(std::string_view wanted, NodeId node) const {
-  std::string name(wanted);
-  if (const auto taken = names_->nodes.find(wanted); taken != names_->nodes.end()) {
-    int& suffix = names_->last_suffix[taken->first];
-    do {
-      name = absl::StrCat(wanted, "_", ++suffix);
-    } while (names_->nodes.contains(name));
+  const auto claim = [&](std::string_view name) {
+    return !names_->parsed.contains(name) && names_->claimed.emplace(name, node).second;
+  };
+  const std::string_view plain = arena_.Copy(wanted);
+  if (claim(plain)) return plain;
+  for (int& suffix = names_->last_suffix[plain];;) {
+    const std::string name = absl::StrCat(wanted, "_", ++suffix);
+    if (names_->parsed.contains(name) || names_->claimed.contains(name)) continue;
+    return names_->claimed.emplace(arena_.Copy(name), node).first->first;
   }
-  return names_->nodes.emplace(arena_.Copy(name), node).first->first;
 }
 
 NodeId Graph::Find(std::string_view name) const {
-  const auto entry = names_->nodes.find(name);
-  return entry != names_->nodes.end() && entry->second != kNoNode && alive(entry->second) ? entry->second : kNoNode;
+  for (const auto* table : {&names_->parsed, &names_->claimed}) {
+    const auto entry = table->find(name);
+    if (entry == table->end()) continue;
+    const NodeId node = entry->second;
+    const bool renamed = Has(node, flag::kRewired) && origins_[node].name.data() != entry->first.data();
+    return alive(node) && !renamed ? node : kNoNode;
+  }
+  return kNoNode;
 }
 
 void Graph::Reserve(size_t nodes, size_t edges) {
@@ -62,7 +72,7 @@ void Graph::Reserve(size_t nodes, size_t edges) {
   origins_.reserve(2 * nodes);
   sources_.reserve(2 * edges);
   links_.reserve(2 * edges);
-  names_->nodes.reserve(nodes);
+  names_->parsed.reserve(nodes);
 }
 
 NodeId Graph::Append(Origin origin, const Kind& kind, ValueId device, int num_inputs, int num_controls,
@@ -110,7 +120,7 @@ NodeId Graph::AddNamed(std::string_view name, const Kind& kind, Items<Tensor> in
 
 NodeId Graph::AddParsed(std::string_view name, const Kind& kind, ValueId device, std::string_view source,
                         int num_inputs, int num_controls, NodeFlags flags) {
-  if ((flags & flag::kResult) == 0 && !names_->nodes.emplace(name, id_limit()).second) return kNoNode;
+  if ((flags & flag::kResult) == 0 && !names_->parsed.emplace(name, id_limit()).second) return kNoNode;
   return Append({name, source}, kind, device, num_inputs, num_controls, flags);
 }
 
@@ -208,7 +218,6 @@ void Graph::AddControl(NodeId node, NodeId control) {
 
 void Graph::Rename(NodeId node, std::string_view name) {
   Origin& origin = origins_[node];
-  if (origin.named) names_->nodes[origin.name] = kNoNode;
   origin.name = ClaimName(name, node);
   origin.named = true;
   Touch(node, flag::kRewired);

@@ -129,7 +129,18 @@ void Solver::Visit(NodeId root) {
   }
 }
 
+bool Solver::FinishConstant(NodeId node) {
+  const Kind& kind = graph_.kind(node);
+  if (kind.id >= context_.constants.size()) context_.constants.resize(context_.module.kinds().size());
+  const TensorInfo*& shared = context_.constants[kind.id];
+  if (shared == nullptr) shared = context_.Apply(kind, {}).data();
+  if (!shared->ranked()) return false;
+  slots_[node] = {shared, 1, State::kSolved};
+  return true;
+}
+
 void Solver::Finish(NodeId node) {
+  if (graph_.op(node) == op::kConst && !graph_.Has(node, flag::kFed) && FinishConstant(node)) return;
   const Kind& kind = graph_.kind(node);
   std::span<TensorInfo> outputs;
   if (!graph_.Has(node, flag::kFed) || kind.Is(fact::kFeedable)) {

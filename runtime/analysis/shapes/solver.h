@@ -32,6 +32,8 @@ struct SolverContext {
   int64_t call_budget = 0;
   int call_depth = 0;
   uint32_t num_symbols = 0;
+  // By kind: the output of a Const, which has no unknown to name and so can be shared.
+  std::vector<const TensorInfo*> constants;
 };
 
 class Solver {
@@ -64,6 +66,7 @@ class Solver {
   bool IsBackEdge(NodeId consumer, Tensor input) const;
   bool NeedsInputs(NodeId node) const;
   void Finish(NodeId node);
+  bool FinishConstant(NodeId node);
   std::span<TensorInfo> Merge(NodeId node);
   bool CheckLoops();
 
