@@ -5,7 +5,13 @@ package(default_visibility = ["//visibility:private"])
 
 cc_library(
     name = "gpu_layout",
-    srcs = ["layout.cc"],
+    srcs = [
+        "layout.cc",
+        "leftovers.cc",
+        "leftovers.h",
+        "originals.cc",
+        "originals.h",
+    ],
     visibility = ["//optimizer:__pkg__"],
     deps = [
         ":convert",
@@ -13,7 +19,9 @@ cc_library(
         ":transposes",
         "//runtime/analysis:constants",
         "//runtime/engine:pass",
+        "//runtime/passes/prune:function_reach",
         "//schema:op_ids",
+        "@conda//:abseil",
         "@conda//:fmt",
     ],
     alwayslink = True,
@@ -99,12 +107,14 @@ cc_library(
         "gradients.cc",
         "role.cc",
         "slice_spec.cc",
+        "turned_kind.cc",
     ],
     hdrs = [
         "candidates.h",
         "gradients.h",
         "role.h",
         "slice_spec.h",
+        "turned_kind.h",
     ],
     deps = [
         ":op_table",
@@ -120,8 +130,29 @@ cc_library(
 )
 
 cc_library(
+    name = "call_tree",
+    srcs = [
+        "call_tree.cc",
+        "function_header.cc",
+    ],
+    hdrs = [
+        "call_tree.h",
+        "function_header.h",
+    ],
+    deps = [
+        ":candidates",
+        "//runtime/analysis/shapes",
+        "//runtime/io:wire",
+        "//schema:graph_proto",
+        "@conda//:abseil",
+    ],
+)
+
+cc_library(
     name = "plan",
     srcs = [
+        "links.cc",
+        "links.h",
         "plan.cc",
         "workload.cc",
         "workload.h",
@@ -129,7 +160,7 @@ cc_library(
     hdrs = ["plan.h"],
     deps = [
         ":assignment",
-        ":candidates",
+        ":call_tree",
         ":cost_model",
     ],
 )
@@ -140,10 +171,10 @@ cc_library(
         "adapters.cc",
         "adapters.h",
         "convert.cc",
-        "turned_kind.cc",
-        "turned_kind.h",
+        "convert.h",
+        "variants.cc",
     ],
-    hdrs = ["convert.h"],
+    hdrs = ["variants.h"],
     deps = [
         ":plan",
         "//runtime/analysis:constants",

@@ -32,11 +32,13 @@ bool MakeReshapeOperand(Axes& dims) {
 
 const Kind& WithPlacementOf(KindTable& kinds, const Kind& kind, const Kind& original) {
   if (!original.has_internal_attrs) return kind;  // NOLINT(bugprone-return-const-ref-from-parameter): it is interned.
+  // Those of a call, such as _XlaMustCompile and _read_only_resource_inputs, are about its function.
+  const bool describes_call = original.Is(fact::kCallsFunction);
   std::vector<NamedValue> kept;
   for (const NamedValue& attr : original.ListAttrs()) {
     if (!attr.name.starts_with('_')) continue;
     const InternalAttr type = ClassifyInternalAttr(attr.name);
-    if (type == InternalAttr::kColocation || type == InternalAttr::kOther) kept.push_back(attr);
+    if (type == InternalAttr::kColocation || (type == InternalAttr::kOther && !describes_call)) kept.push_back(attr);
   }
   return kinds.With(kind, kept);
 }
@@ -48,9 +50,12 @@ Tensor Adapters::Share(const Need& need, How how, const Axes& detail, const Make
   const NodeId node = need.source.node;
   const bool is_constant = Foldable(need.source) != nullptr;
   if (is_constant) replaced_.push_back(node);
+  // These are at most five small numbers, none under -1.
+  uint64_t packed = 0;
+  for (const int64_t number : detail) packed = (packed << 8U) | static_cast<uint64_t>(number + 2);
   const Key key = is_constant && graph_.op(node) == op::kConst && graph_.num_controls(node) == 0
-                      ? Key(&graph_.kind(node), graph_.device(node), kNoNode, 0, how, detail)
-                      : Key(nullptr, kEmptyString, node, need.source.port, how, detail);
+                      ? Key(&graph_.kind(node), graph_.device(node), kNoNode, 0, how, packed)
+                      : Key(nullptr, kEmptyString, node, need.source.port, how, packed);
   const auto [entry, is_new] = made_.try_emplace(key);
   if (is_new) entry->second = make();
   return entry->second;

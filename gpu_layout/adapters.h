@@ -43,7 +43,7 @@ class Adapters {
  private:
   enum class How : uint8_t { kTurn, kPick, kMapAxes };
   // Constants that wait for nothing are told apart by their kind and device, and any other source by itself.
-  using Key = std::tuple<const Kind*, ValueId, NodeId, int32_t, How, Axes>;
+  using Key = std::tuple<const Kind*, ValueId, NodeId, int32_t, How, uint64_t>;
 
   template <typename Make>
   Tensor Share(const Need& need, How how, const Axes& detail, const Make& make);

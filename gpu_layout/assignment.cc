@@ -22,11 +22,20 @@ std::vector<bool> Assignment::Solve() const {
 
   std::vector<Pipe> pipes;
   pipes.reserve(linked_choices_.size() * 2);
-  int num_vertices = size_;
+  // Choices that must agree are one vertex.
+  std::vector<int> vertices(size_);
+  int num_vertices = 0;
+  for (int choice = 0; choice < size_; ++choice) {
+    const int least = sets.Find(choice);
+    vertices[choice] = least == choice ? num_vertices++ : vertices[least];
+  }
   std::vector<int> ends;
   for (const Linked& link : links_) {
     ends.clear();
-    for (const int choice : ChoicesOf(link)) ends.push_back(sets.Find(choice));
+    for (const int choice : ChoicesOf(link)) {
+      if (const int end = vertices[choice]; ends.empty() || end != ends.back()) ends.push_back(end);
+    }
+    if (ends.size() < 2) continue;
     std::ranges::sort(ends);
     ends.erase(std::ranges::unique(ends).begin(), ends.end());
     if (ends.size() < 2 || ends[1] == kTurns) continue;  // The same in every plan.
@@ -53,9 +62,9 @@ std::vector<bool> Assignment::Solve() const {
     }
   }
 
-  std::vector<bool> turns = MinimumCut(num_vertices, pipes);
-  turns.resize(size_);
-  for (int choice = 0; choice < size_; ++choice) turns[choice] = turns[sets.Find(choice)];
+  const std::vector<bool> cut = MinimumCut(num_vertices, pipes);
+  std::vector<bool> turns(size_);
+  for (int choice = 0; choice < size_; ++choice) turns[choice] = cut[vertices[choice]];
   return turns;
 }
 
@@ -79,12 +88,12 @@ std::vector<std::vector<int>> Assignment::Regions(const std::vector<bool>& turns
     }
   }
   std::vector<std::vector<int>> regions;
-  std::vector<size_t> region_of(size_);
+  std::vector<int> region_of(size_);
   for (int choice = kFirstOpen; choice < size_; ++choice) {
     if (!turns[choice]) continue;
     const int least = sets.Find(choice);
     if (least == choice) {
-      region_of[choice] = regions.size();
+      region_of[choice] = static_cast<int>(regions.size());
       regions.emplace_back();
     }
     regions[region_of[least]].push_back(choice);

@@ -7,14 +7,18 @@
 
 namespace graft::layout {
 
-Candidates::Candidates(const Classifier& classifier) : spans_(classifier.graph().id_limit()) {
+Candidates::Candidates(const Classifier& classifier, std::span<const NodeId> boundaries)
+    : graph_(&classifier.graph()), spans_(classifier.graph().id_limit()) {
   const Graph& graph = classifier.graph();
   roles_.reserve(graph.num_nodes());  // Room that is not touched costs nothing, and roles are slow to move.
+  for (const NodeId node : boundaries) VisitBoundary(classifier, node);
   std::vector<NodeId> transposes;
   bool has_convolutions = false;
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
     if (!graph.alive(node)) continue;
     if (graph.op(node) == op::kTranspose) transposes.push_back(node);
+    if (classifier.to() == Layout::kNhwc && classifier.HasForeignFormat(node))
+      refusals_.push_back({node, "its op or its format has no NHWC form that Graft knows"});
     const OpLayout* op = FindOpLayout(graph.op(node));
     if (op == nullptr || !op->has_format()) continue;
     has_convolutions |= op->form != Form::kBias;
@@ -42,10 +46,20 @@ Candidates::Candidates(const Classifier& classifier) : spans_(classifier.graph()
   }
 }
 
+void Candidates::VisitBoundary(const Classifier& classifier, NodeId node) {
+  const int num_inputs = classifier.graph().num_inputs(node);
+  const int num_outputs = classifier.graph().kind(node).num_outputs;
+  spans_[node] = {static_cast<int>(roles_.size()), num_inputs + num_outputs, true, true};
+  for (int index = 0; index < num_inputs; ++index) roles_.push_back(classifier.ClassifyBoundary(node, index, false));
+  for (int port = 0; port < num_outputs; ++port) roles_.push_back(classifier.ClassifyBoundary(node, port, true));
+  pending_.push_back(node);
+}
+
 void Candidates::Visit(const Classifier& classifier, NodeId node) {
   Span& span = spans_[node];
   if (span.count >= 0) return;
-  span = {static_cast<int>(roles_.size()), classifier.NumRoles(node)};
+  span = {.first = static_cast<int>(roles_.size()), .count = classifier.NumRoles(node)};
+  span.by_port = span.count > 1;
   for (int index = 0; index < span.count; ++index) {
     const std::string_view obstacle = classifier.Classify(node, index, roles_.emplace_back());
     if (obstacle.empty()) continue;

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "gpu_layout/adapters.h"
@@ -22,15 +21,16 @@ constexpr std::string_view kColocationPrefix = "loc:@";
 // change.
 class Converter {
  public:
-  Converter(PassContext& context, Graph& graph, const Plan& plan)
+  Converter(PassContext& context, Graph& graph, const Plan& plan, const Instance& instance)
       : kinds_(context.module().kinds()),
         graph_(graph),
         plan_(plan),
-        classifier_(plan.classifier()),
-        candidates_(plan.candidates()),
+        instance_(instance),
+        classifier_(instance.classifier),
+        candidates_(instance.candidates),
         to_(classifier_.to()),
         adapters_(context, graph),
-        suffix_(absl::StrCat("_", absl::AsciiStrToLower(NameOf(to_)))),
+        suffix_(SuffixOf(to_)),
         marks_(graph.id_limit()) {}
 
   void Run() {
@@ -53,10 +53,12 @@ class Converter {
     kReadsShape = 1U << 3U,  // It is a Shape or ShapeN, and is left reading a turned image.
   };
 
+  bool Turns(int role) const { return plan_.Turns(instance_, role); }
   // The rank of a tensor that turns, or 0.
   int TurnedRank(Tensor tensor) const {
     if ((marks_[tensor.node] & kChanges) == 0) return 0;
-    return plan_.Turns(candidates_.At(tensor.node, tensor.port)) ? candidates_.OutputRank(tensor) : 0;
+    const int role = candidates_.AtOutput(tensor);
+    return Turns(role) ? candidates_.roles()[role].OutputRank(tensor.port) : 0;
   }
   // The length of a tensor that now holds a turned image's shape, or 0.
   int TurnedShapeLength(Tensor tensor) const {
@@ -67,9 +69,9 @@ class Converter {
 
   void MarkNodes() {
     for (int index = 0; index < std::ssize(candidates_.roles()); ++index) {
-      if (!plan_.Turns(index)) continue;
+      if (!Turns(index)) continue;
       const Role& role = candidates_.roles()[index];
-      marks_[role.node] |= kTurns | kAdapts | (role.RankOf(role.output) != 0 ? kChanges : 0);
+      marks_[role.node] |= kTurns | kAdapts | (role.RankOf(role.output) != 0 && !role.sealed ? kChanges : 0);
     }
     for (NodeId node = 0; node < std::ssize(marks_); ++node) {
       if ((marks_[node] & kTurns) == 0) continue;
@@ -100,8 +102,8 @@ class Converter {
 
   Tensor AdaptedInput(NodeId node, int index) {
     const Tensor input = graph_.input(node, index);
-    const int role_index = candidates_.At(node, index);
-    const Role* role = plan_.Turns(role_index) ? &candidates_.roles()[role_index] : nullptr;
+    const int role_index = candidates_.AtInput(node, index);
+    const Role* role = Turns(role_index) ? &candidates_.roles()[role_index] : nullptr;
     const int rank = role == nullptr ? 0 : role->InputRank(index);
     const Port port = role == nullptr ? Port::kPlain : role->input(index);
     if (TurnedRank(input) != 0 && (rank != 0 || classifier_.ToleranceOf(node, index) != Tolerance::kNone)) return input;
@@ -137,23 +139,24 @@ class Converter {
 
   const Kind& KindOnceTurned(NodeId node) {
     roles_.clear();
-    const int num_roles = classifier_.NumRoles(node);
-    for (int port = 0; port < num_roles; ++port) {
-      const int role = candidates_.At(node, port);
-      if (plan_.Turns(role)) roles_.push_back(&candidates_.roles()[role]);
+    for (const int role : candidates_.RolesOf(node)) {
+      if (Turns(role)) roles_.push_back(&candidates_.roles()[role]);
     }
     const Kind& kind = graph_.kind(node);
     if (roles_.empty()) return kind;
     const Role& role = *roles_.front();
-    if (!role.op->has_format() && role.op->form != Form::kSqueeze) return TurnedKind(kinds_, kind, roles_, to_);
+    if (!role.op->has_format() && role.op->form != Form::kSqueeze)
+      return TurnedKind(kinds_, kind, roles_, to_, scratch_);
     // These have many attrs and few kinds, and turn the same way at any one rank.
     const Kind*& turned = turned_kinds_[{&kind, role.rank}];
-    if (turned == nullptr) turned = &TurnedKind(kinds_, kind, roles_, to_);
+    if (turned == nullptr) turned = &TurnedKind(kinds_, kind, roles_, to_, scratch_);
     return *turned;
   }
 
   void Finish(NodeId node) {
+    if (graph_.Has(node, flag::kArgument | flag::kResult)) return;
     const Kind& turned = KindOnceTurned(node);
+    if (!roles_.empty() && roles_.front()->sealed) return Seal(node, turned, roles_.front()->rank);
     if ((marks_[node] & kChanges) != 0 && graph_.Has(node, flag::kKept | flag::kControlOutput)) {
       return MoveBehindName(node, turned);
     }
@@ -165,29 +168,50 @@ class Converter {
     if (graph_.Has(node, flag::kColocated)) new_names_[old_name] = graph_.name(node);
   }
 
-  // A new node does the work, and the one that the outside knows only hands on the results in their old layout.
-  void MoveBehindName(NodeId node, const Kind& turned) {
-    const Kind& original = graph_.kind(node);
-    std::vector<Tensor> results;
-    std::vector<Value> types;
-    for (int port = 0; port < original.num_outputs; ++port) {
-      results.push_back(Original({node, port}, node));
-      types.push_back(Value::Of(original.output_type(port)));
-    }
+  NodeId AddWorker(NodeId node, const Kind& turned) {
     std::vector<NodeId> controls;
     for (const Tensor control : graph_.controls(node)) controls.push_back(control.node);
     const NodeId worker = graph_.Add(node, turned, graph_.inputs(node), controls);
     graph_.Rename(worker, absl::StrCat(graph_.name(node), suffix_));
-    graph_.ReplaceAllUses(node, worker);
-    for (Tensor& result : results) result.node = result.node == node ? worker : result.node;
+    return worker;
+  }
 
+  // Makes the node an Identity or IdentityN of these tensors, or with none a NoOp.
+  void HandOn(NodeId node, std::span<const Tensor> results) {
+    const Kind& original = graph_.kind(node);
+    std::vector<Value> types;
+    for (int port = 0; port < std::ssize(results); ++port) types.push_back(Value::Of(original.output_type(port)));
     const bool several = results.size() > 1;
-    const Kind& identity = kinds_.Make(
-        several ? op::kIdentityN : op::kIdentity,
-        {{"T", several ? Value::List(types) : types[0]}, {"_output_shapes", original.attr("_output_shapes")}});
-    graph_.SetKind(node, WithPlacementOf(kinds_, identity, original));
+    const Kind& kind = results.empty() ? kinds_.Make(op::kNoOp, {})
+                                       : kinds_.Make(several ? op::kIdentityN : op::kIdentity,
+                                                     {{"T", several ? Value::List(types) : types[0]},
+                                                      {"_output_shapes", original.attr("_output_shapes")}});
+    graph_.SetKind(node, WithPlacementOf(kinds_, kind, original));
     graph_.SetControls(node, {});
     graph_.SetInputs(node, results);
+  }
+
+  // A new node does the work. The one that the outside knows only hands on the results in their old layout, or, if it
+  // is a function's control output and so cannot be read, waits for them.
+  void MoveBehindName(NodeId node, const Kind& turned) {
+    std::vector<Tensor> results;
+    for (int port = 0; graph_.Has(node, flag::kKept) && port < graph_.kind(node).num_outputs; ++port) {
+      results.push_back(Original({node, port}, node));
+    }
+    const NodeId worker = AddWorker(node, turned);
+    graph_.ReplaceAllUses(node, worker);
+    for (Tensor& result : results) result.node = result.node == node ? worker : result.node;
+    HandOn(node, results);
+    if (results.empty()) graph_.AddControl(node, worker);
+  }
+
+  // Likewise, but the node keeps its readers.
+  void Seal(NodeId node, const Kind& turned, int rank) {
+    const NodeId worker = AddWorker(node, turned);
+    const Need need = {{worker, 0}, turned.output_type(0), worker, worker};
+    std::vector<Tensor> results = {adapters_.Turn(need, TurnedDims(DimsOf({node, 0}, rank), to_), 0, Opposite(to_))};
+    for (int port = 1; port < turned.num_outputs; ++port) results.push_back({worker, port});
+    HandOn(node, results);
   }
 
   // Makes each `_class` that named a renamed node follow it.
@@ -211,11 +235,12 @@ class Converter {
   KindTable& kinds_;
   Graph& graph_;
   const Plan& plan_;
+  const Instance& instance_;
   const Classifier& classifier_;
   const Candidates& candidates_;
   Layout to_;
   Adapters adapters_;
-  std::string suffix_;
+  std::string_view suffix_;
   std::vector<uint8_t> marks_;  // By node.
   absl::flat_hash_map<std::pair<NodeId, int>, int> shape_lengths_;
   absl::flat_hash_map<std::string_view, std::string_view> new_names_;  // Of nodes that others are colocated with.
@@ -228,6 +253,8 @@ class Converter {
 
 }  // namespace
 
-void Convert(PassContext& context, Graph& graph, const Plan& plan) { Converter(context, graph, plan).Run(); }
+void Convert(PassContext& context, Graph& graph, const Plan& plan, const Instance& instance) {
+  Converter(context, graph, plan, instance).Run();
+}
 
 }  // namespace graft::layout

@@ -1,4 +1,4 @@
-// Carries out a plan: turns its nodes in place, and puts adapters where the two layouts meet.
+// Carries out a plan for one graph: turns its nodes in place, and puts adapters where the two layouts meet.
 #pragma once
 
 #include "gpu_layout/plan.h"
@@ -6,8 +6,7 @@
 
 namespace graft::layout {
 
-// The shapes that the plan saw must not have been reset, and are stale afterwards. So all graphs of a module are
-// planned before any is converted.
-void Convert(PassContext& context, Graph& graph, const Plan& plan);
+// `graph` is the instance's, or a copy of that with the same node ids.
+void Convert(PassContext& context, Graph& graph, const Plan& plan, const Instance& instance);
 
 }  // namespace graft::layout

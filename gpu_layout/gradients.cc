@@ -11,7 +11,9 @@
 namespace graft::layout {
 namespace {
 
-constexpr uint32_t kRegisteredGradients = wire::Bytes(3);  // Of a FunctionDefLibrary.
+constexpr uint32_t kGradients = wire::Bytes(2);            // Of a FunctionDefLibrary.
+constexpr uint32_t kRegisteredGradients = wire::Bytes(3);  // Likewise.
+constexpr uint32_t kFunctionName = wire::Bytes(1);         // Of a GradientDef.
 constexpr uint32_t kRegisteredOpType = wire::Bytes(2);     // Of a RegisteredGradient.
 
 bool Is(const Graph& graph, NodeId node, OpId op) {
@@ -29,12 +31,12 @@ std::optional<Tensor> Cofactor(const Graph& graph, Tensor product, Tensor factor
 
 // If `axes` is what Adapters::MapAxes makes of other axes, steps back to those and returns the layout that it turned
 // to.
-std::optional<Layout> UnmapAxes(const Graph& graph, Shapes& shapes, int rank, Tensor& axes) {
+std::optional<Layout> UnmapAxes(const Graph& graph, Solver& shapes, int rank, Tensor& axes) {
   if (!Is(graph, axes.node, op::kGatherV2)) return std::nullopt;
   const NodeId shift = graph.input(axes.node, 1).node;
-  const TensorInfo& table = shapes.InfoOf(graph, graph.input(axes.node, 0));
+  const TensorInfo& table = shapes.InfoOf(graph.input(axes.node, 0));
   if (!Is(graph, shift, op::kAddV2) || table.rank != 1 || table.num_values != 2 * rank) return std::nullopt;
-  const TensorInfo& offset = shapes.InfoOf(graph, graph.input(shift, 1));
+  const TensorInfo& offset = shapes.InfoOf(graph.input(shift, 1));
   if (offset.rank != 0 || offset.value(0) != rank) return std::nullopt;
   axes = graph.input(shift, 0);
   for (const Layout to : {Layout::kNchw, Layout::kNhwc}) {
@@ -45,11 +47,11 @@ std::optional<Layout> UnmapAxes(const Graph& graph, Shapes& shapes, int rank, Te
 
 }  // namespace
 
-Unbroadcast FindUnbroadcast(const Graph& graph, Shapes& shapes, NodeId reshape) {
+Unbroadcast FindUnbroadcast(const Graph& graph, Solver& shapes, NodeId reshape) {
   if (!Is(graph, reshape, op::kReshape)) return {};
   const NodeId sum = graph.input(reshape, 0).node;
   if (!Is(graph, sum, op::kSum) || graph.num_data_uses(sum) != 1) return {};
-  const int rank = shapes.InfoOf(graph, graph.input(sum, 0)).rank;
+  const int rank = shapes.InfoOf(graph.input(sum, 0)).rank;
   if (!IsImageRank(rank) || graph.Has(sum, flag::kKept | flag::kControlOutput)) return {};
 
   constexpr size_t kMaxTurns = 8;
@@ -61,16 +63,15 @@ Unbroadcast FindUnbroadcast(const Graph& graph, Shapes& shapes, NodeId reshape) 
     turns.push_back(*to);
   }
   if (axes.port > 1) return {};
-  const TensorInfo& shape = shapes.InfoOf(graph, graph.input(axes.node, axes.port));
+  const TensorInfo& shape = shapes.InfoOf(graph.input(axes.node, axes.port));
   const Dim length = shape.dim(0);
-  if (length < 0 || std::max(length, shapes.InfoOf(graph, graph.input(axes.node, 1 - axes.port)).dim(0)) != rank)
-    return {};
+  if (length < 0 || std::max(length, shapes.InfoOf(graph.input(axes.node, 1 - axes.port)).dim(0)) != rank) return {};
 
   Unbroadcast found = {.rank = rank, .dims = Axes(rank - length, 1)};
   for (Dim axis = 0; axis < length; ++axis) found.dims.push_back(shape.value(axis));
   for (; !turns.empty(); turns.pop_back()) found.dims = TurnedDims(found.dims, turns.back());
   const Tensor target = graph.input(reshape, 1);
-  found.gives_the_sum = std::ranges::equal(found.dims, shapes.InfoOf(graph, target).values(), SameDim);
+  found.gives_the_sum = std::ranges::equal(found.dims, shapes.InfoOf(target).values(), SameDim);
   return found;
 }
 
@@ -80,15 +81,16 @@ GradientNames SavedGradients(const Module& module) {
   for (const wire::Field& library : wire::Fields(module.source)) {
     if (library.tag != tag::graph_def::kLibrary) continue;
     for (const wire::Field& entry : wire::Fields(library.bytes)) {
+      if (entry.tag == kGradients) names.insert(wire::StringField(entry.bytes, kFunctionName));
       if (entry.tag == kRegisteredGradients) names.insert(wire::StringField(entry.bytes, kRegisteredOpType));
     }
   }
   return names;
 }
 
-bool MarksSwish(const Graph& graph, Shapes& shapes, NodeId identity_n) {
+bool MarksSwish(const Graph& graph, Solver& shapes, NodeId identity_n) {
   const std::span<const Tensor> inputs = graph.inputs(identity_n);
-  const auto is_scalar = [&](Tensor tensor) { return shapes.InfoOf(graph, tensor).rank == 0; };
+  const auto is_scalar = [&](Tensor tensor) { return shapes.InfoOf(tensor).rank == 0; };
   if (inputs.size() < 2 || !std::ranges::all_of(inputs.subspan(2), is_scalar)) return false;
   const Tensor features = inputs[1];
   const std::optional<Tensor> gate = Cofactor(graph, inputs[0], features);

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "gpu_layout/turn.h"
-#include "runtime/analysis/shapes/shapes.h"
+#include "runtime/analysis/shapes/solver.h"
 #include "runtime/graph/module.h"
 
 namespace graft::layout {
@@ -19,15 +19,17 @@ struct Unbroadcast {
 };
 
 // Sees through the axes and shapes that an earlier conversion has turned.
-Unbroadcast FindUnbroadcast(const Graph& graph, Shapes& shapes, NodeId reshape);
+Unbroadcast FindUnbroadcast(const Graph& graph, Solver& shapes, NodeId reshape);
+
+inline constexpr std::string_view kGradientAttr = "_gradient_op_type";
 
 using GradientNames = absl::flat_hash_set<std::string_view>;
 
-// The values of `_gradient_op_type` whose gradient functions are in the library, traced for one layout.
+// The values of `_gradient_op_type`, and the functions, whose gradients are in the library, traced for one layout.
 GradientNames SavedGradients(const Module& module);
 
 // Whether an IdentityN marks the custom gradient of `tf.nn.silu`, which is elementwise. Its first two inputs are then
 // the result and the features, and any other is a scalar.
-bool MarksSwish(const Graph& graph, Shapes& shapes, NodeId identity_n);
+bool MarksSwish(const Graph& graph, Solver& shapes, NodeId identity_n);
 
 }  // namespace graft::layout

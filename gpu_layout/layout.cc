@@ -1,14 +1,14 @@
 // The `layout` pass: reads its options, plans and converts each graph, and reports.
-#include <algorithm>
 #include <deque>
-#include <map>
 #include <optional>
 #include <string>
 
 #include "fmt/format.h"
 #include "fmt/ranges.h"
-#include "gpu_layout/convert.h"
+#include "gpu_layout/leftovers.h"
+#include "gpu_layout/originals.h"
 #include "gpu_layout/plan.h"
+#include "gpu_layout/variants.h"
 #include "runtime/analysis/constants.h"
 #include "runtime/engine/pass_registry.h"
 #include "schema/op_ids.h"
@@ -44,57 +44,31 @@ Transposes FindTransposes(Module& module) {
   return found;
 }
 
-struct Tally {
-  int64_t regions = 0;
-  int64_t ops = 0;
-  int64_t convolutions = 0;
-  double gain = 0;
-};
-
-// Takes out of the plan the regions that the settings do not allow.
-void AdmitRegions(PassContext& context, Plan& plan, Tally& tally) {
-  const PassContext::RuleId rule = context.Rule(RuleName(plan.classifier().to()));
-  const std::span<const Role> roles = plan.candidates().roles();
-  for (const std::vector<int>& region : plan.Regions()) {
-    if (!context.Admit(rule, plan.classifier().graph(), roles[region.front()].node, std::ssize(region))) {
-      for (const int role : region) plan.Abandon(role);
-      continue;
-    }
-    ++tally.regions;
-    tally.ops += std::ssize(region);
-    tally.convolutions +=
-        std::ranges::count_if(region, [&](int role) { return roles[role].op->form <= Form::kDepthwise; });
-  }
-  tally.gain += plan.Gain();
-}
-
-void ExplainWhatStays(PassContext& context, const Plan& plan, const Goal& goal) {
-  const Classifier& classifier = plan.classifier();
-  const PassContext::RuleId rule = context.Rule(RuleName(classifier.to()));
-  for (const auto& [node, reason] : plan.candidates().refusals()) {
-    context.Decline(rule, classifier.graph(), node, std::string(reason));
-  }
-  for (int index = 0; index < std::ssize(plan.candidates().roles()); ++index) {
-    const Role& role = plan.candidates().roles()[index];
-    if (role.rank == 0 || plan.Turns(index)) continue;
-    context.Decline(rule, classifier.graph(), role.node,
-                    goal.turn_all && role.op->form == Form::kConvolution
-                        ? "in NHWC it is one matrix product, which no_gemm keeps"
-                        : fmt::format("turning it would gain nothing on {}", goal.gpu->name));
-  }
-}
-
-void NoteRefusals(PassContext& context, const std::deque<Plan>& plans, Layout to) {
-  std::map<std::string_view, std::vector<std::string_view>> names_by_reason;
-  for (const Plan& plan : plans) {
-    for (const auto& [node, reason] : plan.candidates().refusals()) {
-      names_by_reason[reason].push_back(plan.classifier().graph().name(node));
+// Takes out of the plan the regions that the settings do not allow. Returns how many are left.
+int64_t AdmitRegions(PassContext& context, PassContext::RuleId rule, Plan& plan) {
+  int64_t admitted = 0;
+  std::vector<Plan::Region> refused;
+  for (Plan::Region& region : plan.Regions()) {
+    if (context.Admit(rule, *region.graph, region.node, std::ssize(region.choices))) {
+      ++admitted;
+    } else {
+      refused.push_back(std::move(region));
     }
   }
-  for (const auto& [reason, names] : names_by_reason) {
-    context.Note(fmt::format("layout left {} in {}, such as {:?}: {}", Count(std::ssize(names), "op"),
-                             NameOf(Opposite(to)), names.front(), reason));
+  if (!refused.empty()) plan.Abandon(refused);
+  return admitted;
+}
+
+// Other passes leave alone what a V1 control-flow context lists. This one adds no branch and no loop variable, so the
+// lists can follow it. Returns whether there is any such node.
+bool PinListedNodes(Graph& graph, bool pinned) {
+  bool found = false;
+  for (NodeId node = 0; node < graph.id_limit(); ++node) {
+    if (!graph.Has(node, flag::kListed) || !graph.alive(node)) continue;
+    found = true;
+    pinned ? graph.SetFlags(node, flag::kKept | flag::kFed) : graph.ClearFlags(node, flag::kKept | flag::kFed);
   }
+  return found;
 }
 
 class LayoutPass : public Pass {
@@ -105,14 +79,20 @@ class LayoutPass : public Pass {
 
   absl::Status Run(PassContext& context) override {
     const int64_t rewrites_before = context.num_rewrites();
+    const bool any_listed = PinListedNodes(context.module().graph(), false);
+    if (any_listed) context.ResetAnalyses();
+    absl::Status status;
     for (const Layout to : {Layout::kNhwc, Layout::kNchw}) {
-      if (target_.value_or(to) != to) continue;
-      if (absl::Status status = TurnInto(context, to); !status.ok()) return status;
+      if (status.ok() && target_.value_or(to) == to) status = TurnInto(context, to);
+    }
+    if (any_listed) {
+      PinListedNodes(context.module().graph(), true);
+      context.ResetAnalyses();
     }
     if (!target_ && context.num_rewrites() == rewrites_before) {
       context.Note(fmt::format("layout changed nothing: there is no estimated gain on {}", goal_.gpu->name));
     }
-    return absl::OkStatus();
+    return status;
   }
 
   bool runs_once() const override { return true; }
@@ -126,24 +106,34 @@ class LayoutPass : public Pass {
     const GradientNames saved_gradients = SavedGradients(module);
     const Scope scope = {context, to, placement ? &*placement : nullptr, saved_gradients};
 
-    const std::vector<Graph*> graphs = module.AllGraphs();
+    const PassContext::RuleId rule = context.Rule(RuleName(to));
+
+    Unfolder unfolder(scope);
+    Originals originals(module);
     std::deque<Plan> plans;
-    std::vector<bool> changes;
-    Tally tally;
-    for (const Graph* graph : graphs) {
-      Plan& plan = plans.emplace_back(scope, *graph, goal_);
-      if (context.explaining()) ExplainWhatStays(context, plan, goal_);
-      const int64_t regions_before = tally.regions;
-      AdmitRegions(context, plan, tally);
-      changes.push_back(tally.regions != regions_before);
+    int64_t regions = 0;
+    double gain = 0;
+    for (const Graph* root = &module.graph(); root != nullptr;) {
+      Plan& plan = plans.emplace_back(unfolder.Unfold(*root), goal_);
+      if (context.explaining()) ExplainWhatStays(context, rule, plan, goal_);
+      regions += AdmitRegions(context, rule, plan);
+      gain += plan.Gain();
+      originals.NoteUsesIn(plan);
+      const Function* next = originals.TakeNext();
+      root = next == nullptr ? nullptr : &next->body;
     }
     if (target_) NoteRefusals(context, plans, to);
-    if (tally.regions == 0) return absl::OkStatus();
+    if (regions == 0) return absl::OkStatus();
+    if (unfolder.ran_out()) {
+      context.Note(
+          "layout transposes images at some calls: there are too many ways through the model's nested calls to plan "
+          "each");
+    }
 
     const int64_t transposes_before = FindTransposes(module).count;
-    for (size_t i = 0; i < graphs.size(); ++i) {
-      if (changes[i]) Convert(context, *graphs[i], plans[i]);
-    }
+    const std::vector<Function*> superseded = originals.Superseded();
+    const Converted converted = ConvertAll(context, plans);
+    if (!superseded.empty()) module.RemoveFunctions(superseded);
     context.ResetAnalyses();
     Transposes transposes = FindTransposes(module);
     if (transposes.any_to_simplify) {
@@ -154,9 +144,9 @@ class LayoutPass : public Pass {
 
     const int64_t added = transposes.count - transposes_before;
     context.Note(fmt::format("layout converted {} ({}) in {} to {}, and {} {}; estimated gain on {}: {:.1f} us a run",
-                             Count(tally.ops, "op"), Count(tally.convolutions, "convolution"),
-                             Count(tally.regions, "region"), NameOf(to), added < 0 ? "removed" : "added",
-                             Count(std::abs(added), "transpose"), goal_.gpu->name, tally.gain));
+                             Count(converted.ops, "op"), Count(converted.convolutions, "convolution"),
+                             Count(regions, "region"), NameOf(to), added < 0 ? "removed" : "added",
+                             Count(std::abs(added), "transpose"), goal_.gpu->name, gain));
     return absl::OkStatus();
   }
 

@@ -39,11 +39,11 @@ constexpr OpLayout kTable[] = {
     {kOtherKernel, "x", kImage, "DepthToSpace SpaceToDepth", kHalfAndFloat},
 
     {kGeneric, "x", kImage,
-     "Abs Acos Acosh AddN Angle Asin Asinh Atan Atanh Cast Ceil ComplexAbs Conj Cos Cosh Digamma Elu EnsureShape Erf "
+     "Abs Acos Acosh AddN Angle Asin Asinh Atan Atanh Cast Ceil ComplexAbs Conj Cos Cosh Digamma Elu Erf "
      "Erfc Erfinv Exp Expm1 FakeQuantWithMinMaxArgs Floor Identity Imag Inv Invert IsFinite IsInf IsNan LeakyRelu "
      "Lgamma Log Log1p LogicalNot Neg OnesLike PreventGradient Real Reciprocal Relu Relu6 Rint Round Rsqrt Selu "
-     "Sigmoid Sign Sin Sinh Snapshot Softplus Softsign Sqrt Square StopGradient Tan Tanh ZerosLike "
-     "Enter Exit Merge NextIteration"},
+     "Sigmoid Sign Sin Sinh Snapshot Softplus Softsign Sqrt Square StopGradient Tan Tanh ZerosLike"},
+    {kPassing, "x", kImage, "EnsureShape Enter Exit Merge NextIteration"},
     {kGeneric, "x--", kImage, "FakeQuantWithMinMaxVars"},
     {kGeneric, "xx", kImage,
      "EluGrad InvGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SigmoidGrad SoftplusGrad "
@@ -93,6 +93,12 @@ std::span<const OpLayout* const> IndexOpLayouts() {
     return rows;
   }();
   return *index;
+}
+
+bool IsElementwise(OpId op) {
+  const OpLayout* row = FindOpLayout(op);
+  return row != nullptr && row->form == kGeneric && row->output == kImage &&
+         row->inputs.find_first_not_of("xb") == std::string_view::npos;
 }
 
 const Format* FindFormat(std::string_view data_format, Layout layout) {

@@ -35,8 +35,10 @@ enum class Form : uint8_t {
   kOtherKernel,
   // These work on any layout, once their ports and attrs are turned.
   kGeneric,
+  kPassing,  // Hands its input on, and has a part to play in the graph besides.
   kSelect,
   kIdentityN,
+  kBoundary,  // An operand or an output of a call, or an argument or a result of a function.
   kReduction,
   kExpandDims,
   kSqueeze,
@@ -66,6 +68,10 @@ inline const OpLayout* FindOpLayout(OpId op) {
   static const std::span<const OpLayout* const> index = IndexOpLayouts();
   return op < index.size() ? index[op] : nullptr;
 }
+
+// Whether each element of the op's result depends only on the elements in the same place, and it has no attr about
+// axes.
+bool IsElementwise(OpId op);
 
 // The attrs that hold one item for each axis, or one pair.
 inline constexpr std::string_view kPerAxisAttrs[] = {"strides", "ksize", "dilations", "explicit_paddings", "shape"};

@@ -1,11 +1,12 @@
-// Chooses which nodes of one graph turn: poses the graph as an assignment, with transposes as the costs of its links.
+// Chooses which nodes of a call tree turn: poses the tree as an assignment, with transposes as the costs of its links.
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "gpu_layout/assignment.h"
-#include "gpu_layout/candidates.h"
+#include "gpu_layout/call_tree.h"
 #include "gpu_layout/cost_model.h"
 
 namespace graft::layout {
@@ -21,47 +22,41 @@ struct Goal {
 
 class Plan {
  public:
-  // `scope` must outlive the plan.
-  Plan(const Scope& scope, const Graph& graph, const Goal& goal);
-
-  const Classifier& classifier() const { return classifier_; }
-  const Candidates& candidates() const { return candidates_; }
-
-  // By index into the candidates' roles. Candidates::kNone does not turn.
-  bool Turns(int role) const { return role != Candidates::kNone && turns_[ChoiceOf(role)]; }
-  // The roles that turn, in groups that can each be converted without the others.
-  std::vector<std::vector<int>> Regions() const;
-  void Abandon(int role) { turns_[ChoiceOf(role)] = false; }
-  // The microseconds that it saves in one run of the graph, by the cost model. It may be negative.
-  double Gain() const;
-
- private:
-  struct Reader {
-    int32_t port;
+  // Roles that must be converted together, and can be without any others.
+  struct Region {
+    const Graph* graph;  // With `node`, where its first role is.
     NodeId node;
-    int index;
+    std::vector<int> choices;
   };
 
-  static int ChoiceOf(int role) {
-    return role == Candidates::kNone ? Assignment::kStays : role + Assignment::kFirstOpen;
+  Plan(CallTree tree, const Goal& goal);
+
+  const CallTree& tree() const { return tree_; }
+
+  // By index into the instance's roles. Candidates::kNone does not turn.
+  bool Turns(const Instance& instance, int role) const { return turns_[ChoiceOf(instance, role)]; }
+  // Whether an image crosses the site turned. If none does, it goes on calling the functions that it called.
+  bool Crosses(const Site& site) const { return IsUsed(*site.callees.front()); }
+  // Whether it is the root, or images cross every site down to it. Nothing turns in any other.
+  bool IsUsed(const Instance& instance) const { return used_[instance.index]; }
+
+  std::vector<Region> Regions() const;
+  void Abandon(std::span<const Region> regions);
+  // The microseconds that it saves in one run of the root, by the cost model. It may be negative.
+  double Gain() const;
+
+  static int ChoiceOf(const Instance& instance, int role) {
+    return role == Candidates::kNone ? Assignment::kStays : Assignment::kFirstOpen + instance.first_role + role;
   }
 
-  void LinkOutputs(NodeId producer);
-  void LinkTensor(Tensor tensor, std::span<const Reader> readers);
-  void TieBatchNorm(int role);
-  Cost TransposeCost(Tensor tensor, int rank) const;
-  Cost GainOf(const Kernel& kernel) const;
-  void Choose();
+ private:
+  void Choose(const Goal& goal);
+  void DropUnusedInstances();
 
-  Classifier classifier_;
-  const Graph& graph_;
-  Goal goal_;
-  Candidates candidates_;
+  CallTree tree_;
   Assignment assignment_;
   std::vector<bool> turns_;  // By choice.
-  // Scratch.
-  std::vector<Reader> readers_;
-  std::vector<int> choices_;
+  std::vector<bool> used_;   // By instance.
 };
 
 }  // namespace graft::layout

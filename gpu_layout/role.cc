@@ -1,6 +1,7 @@
 #include "gpu_layout/role.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "gpu_layout/slice_spec.h"
 #include "runtime/analysis/constants.h"
@@ -12,13 +13,11 @@ namespace {
 
 constexpr std::string_view kUnknownRank = "the rank of its image is not known, or is not that of an image";
 constexpr std::string_view kUnknownAxes = "its axes are not known";
-constexpr std::string_view kGradientAttr = "_gradient_op_type";
+constexpr OpLayout kBoundary = {Form::kBoundary, "", Port::kImage, ""};
 
 // These name axes, or choose a kernel or a device that the op table does not describe.
 constexpr std::string_view kBindingAttrs[] = {"_XlaSharding", "_kernel", "_layout", "_replication_info",
                                               "_tpu_replicate"};
-
-bool HasMarker(const Kind& kind) { return kind.has_internal_attrs && kind.attr(kGradientAttr).known(); }
 
 bool CanTranspose(DType type) {
   const DTypeClass category = InfoOf(type).category;
@@ -54,26 +53,79 @@ bool Classifier::HasOtherFormat(NodeId node) const {
   const Value format = graph_.kind(node).attr("data_format");
   if (!format.is(Value::Type::kString) || FindFormat(format.text(), Opposite(to())) == nullptr) return false;
   // The bias of a dense layer has nothing to do with images.
-  return op->form != Form::kBias || (graph_.num_inputs(node) > 0 && InfoOf(graph_.input(node, 0)).rank > kMinImageRank);
+  if (op->form != Form::kBias) return true;
+  const int rank = graph_.num_inputs(node) > 0 ? InfoOf(graph_.input(node, 0)).rank : 0;
+  return rank > kMinImageRank || (to() == Layout::kNhwc && (rank < 0 || rank == kMinImageRank));
+}
+
+bool Classifier::HasForeignFormat(NodeId node) const {
+  const Value format = graph_.kind(node).attr("data_format");
+  if (!format.is(Value::Type::kString)) return false;
+  const bool is_described =
+      FindOpLayout(graph_.op(node)) != nullptr && FindFormat(format.text(), Layout::kNchw) != nullptr;
+  return !is_described && (format.text().starts_with("NC") || format.text() == "CHANNELS_FIRST");
+}
+
+bool Classifier::InV1Loop(NodeId node) const {
+  return (scope_.context.module().kinds().all_facts() & fact::kEnter) != 0 &&
+         scope_.context.effects().InLoop(graph_, node);
+}
+
+// False also for a marker that names one of TensorFlow's own gradients, if that is right in any layout.
+bool Classifier::HasCustomGradient(const Kind& kind) const {
+  const Value name = kind.has_internal_attrs ? kind.attr(kGradientAttr) : Value();
+  if (!name.known()) return false;
+  if (!name.is(Value::Type::kString) || scope_.saved_gradients.contains(name.text())) return true;
+  // A loader gives each such call the gradient of whatever function it then names.
+  if (kind.Is(fact::kCallsFunction)) return !name.text().starts_with("PartitionedCall");
+  const std::optional<OpId> stand_in = scope_.context.module().ops().Find(name.text());
+  return !stand_in || (*stand_in != kind.op && !(IsElementwise(*stand_in) && IsElementwise(kind.op)));
+}
+
+// The outside, or an in-place op, may give its result another value.
+bool Classifier::IsExposed(NodeId node) const {
+  Effects& effects = scope_.context.effects();
+  return graph_.Has(node, flag::kFed) || (effects.AnyOverwriting() && effects.MayBeOverwritten(graph_, node));
+}
+
+bool Classifier::CanPassImages(NodeId node) const {
+  if (IsExposed(node) || !FindObstacle(node).empty()) return false;
+  const auto is_image = [&](Tensor tensor) { return IsImageRank(InfoOf(tensor).rank); };
+  for (int port = 0; port < graph_.kind(node).num_outputs; ++port) {
+    if (is_image({node, port})) return true;
+  }
+  return std::ranges::any_of(graph_.inputs(node), is_image);
+}
+
+Role Classifier::ClassifyBoundary(NodeId node, int port, bool is_output) const {
+  Role role = {.op = &kBoundary, .node = node, .first_port = port};
+  const Tensor tensor = is_output ? Tensor{node, port} : graph_.input(node, port);
+  const DType type = is_output ? graph_.kind(node).output_type(port) : graph_.kind(node).input_type(port);
+  if (IsImageRank(InfoOf(tensor).rank) && CanTranspose(type) && !IsExposed(node) && FindObstacle(node).empty()) {
+    role.rank = InfoOf(tensor).rank;
+  }
+  if (is_output) {
+    role.output = Port::kImage;
+    role.num_outputs = 1;
+  } else {
+    role.inputs = {Port::kImage};
+  }
+  return role;
 }
 
 int Classifier::NumRoles(NodeId node) const {
   const OpLayout* op = FindOpLayout(graph_.op(node));
   if (op == nullptr || op->form >= Form::kShape) return 0;
-  return op->form == Form::kIdentityN && !HasMarker(graph_.kind(node)) ? graph_.num_inputs(node) : 1;
+  return op->form == Form::kIdentityN && !HasCustomGradient(graph_.kind(node)) ? graph_.num_inputs(node) : 1;
 }
 
 std::string_view Classifier::FindObstacle(NodeId node) const {
   const Kind& kind = graph_.kind(node);
   if (!graph_.well_formed(node)) return "its attrs or inputs are not all given";
-  // In a function the flag only means that a saved gradient reads the result by its name, which is kept.
-  if (graph_.Has(node, flag::kFed) && &graph_ == &scope_.context.module().graph())
-    return "it is fed, or the model's control-flow contexts list it";
   if (scope_.placement != nullptr && !scope_.placement->OnGpu(graph_, node)) return "it does not run on a GPU";
   if (kind.Is(fact::kControlFlow) && graph_.Has(node, flag::kKept | flag::kControlOutput)) return "it is fetched";
-  if (scope_.context.effects().MayBeOverwritten(graph_, node)) return "its result may be overwritten in place";
   if (!kind.has_internal_attrs) return {};
-  if (HasMarker(kind) && kind.op != op::kIdentityN) return "it has a custom gradient";
+  if (kind.op != op::kIdentityN && HasCustomGradient(kind)) return "it has a custom gradient";
   const auto is_set = [&](std::string_view name) { return kind.attr(name).known(); };
   return std::ranges::any_of(kBindingAttrs, is_set) ? "an attr binds it to a kernel, a sharding or a TPU" : "";
 }
@@ -83,9 +135,14 @@ std::string_view Classifier::Classify(NodeId node, int index, Role& role) const 
   const Kind& kind = graph_.kind(node);
   role.op = FindOpLayout(kind.op);
   role.node = node;
+  if (IsExposed(node)) {
+    if (!role.op->has_format()) return "its result may be fed, or overwritten in place";
+    role.sealed = role.op->output == Port::kImage;
+  }
   const TensorInfo& output = InfoOf({node, 0});
   if (role.op->form == Form::kIdentityN) return ClassifyIdentityN(index, role);
-  if (role.op->form == Form::kGeneric && IsFreeImage(output, to()) &&
+  const bool is_generic = role.op->form == Form::kGeneric || role.op->form == Form::kPassing;
+  if (is_generic && IsFreeImage(output, to()) &&
       std::ranges::all_of(graph_.inputs(node), [&](Tensor input) { return IsFreeOrSmall(InfoOf(input), to()); })) {
     // As in the arithmetic of a batch norm's statistics. A Reshape where that meets an image is all it takes.
     return "its tensors are the same in both layouts";
@@ -112,7 +169,7 @@ std::string_view Classifier::Classify(NodeId node, int index, Role& role) const 
     const int condition_rank = InfoOf(graph_.input(node, 0)).rank;
     if (condition_rank < 0) return kUnknownRank;
     if (condition_rank <= 1) role.inputs[0] = Port::kPlain;
-  } else if (role.op->form != Form::kGeneric) {
+  } else if (!is_generic) {
     obstacle = DropAxes(role);
   }
   return obstacle.empty() ? CheckPorts(role) : obstacle;
@@ -123,7 +180,7 @@ std::string_view Classifier::ClassifyKernel(Role& role) const {
   const Format* format = FindFormat(kind.attr("data_format").text(), Opposite(to()));
   if (format == nullptr) return "it is not in the other layout";
   const bool by_input = format->rank == 0 || role.op->form == Form::kBias;
-  role.rank = by_input ? InfoOf(graph_.input(role.node, 0)).rank : format->rank;
+  role.rank = by_input ? InfoOf(graph_.input(role.node, 0)).rank : static_cast<int16_t>(format->rank);
   if (!IsImageRank(role.rank) || (kind.op == op::kConv && kind.attr("batch_dims").integer() != 1)) return kUnknownRank;
   if (scope_.placement != nullptr && std::ranges::count(role.op->gpu_types, kind.attr("T").dtype()) == 0) {
     return "GPUs have no kernel for its dtype in that layout";
@@ -147,17 +204,18 @@ std::string_view Classifier::ClassifyIdentityN(int lane, Role& role) const {
   const Kind& kind = graph_.kind(role.node);
   role.first_port = lane;
   role.num_outputs = 1;
-  if (HasMarker(kind)) {
+  const bool is_marker = HasCustomGradient(kind);
+  if (is_marker) {
     const Value name = kind.attr(kGradientAttr);
     if (!name.is(Value::Type::kString) || scope_.saved_gradients.contains(name.text()) ||
-        !MarksSwish(graph_, scope_.context.shapes(), role.node)) {
+        !MarksSwish(graph_, shapes_, role.node)) {
       return "its custom gradient may depend on the layout";
     }
     role.num_outputs = 2;
   }
   role.output = Port::kImage;
   role.inputs.resize(role.num_outputs, Port::kImage);
-  if (HasMarker(kind)) role.inputs.resize(kind.num_inputs, Port::kPlain);
+  if (is_marker) role.inputs.resize(kind.num_inputs, Port::kPlain);
   role.rank = InfoOf({role.node, lane}).rank;
   return IsImageRank(role.rank) ? CheckPorts(role) : kUnknownRank;
 }
@@ -166,7 +224,7 @@ Unbroadcast Classifier::TurnableUnbroadcast(NodeId sum) const {
   if (graph_.op(sum) != op::kSum || graph_.num_data_uses(sum) != 1) return {};
   for (const Use use : graph_.uses(sum)) {
     if (use.port != 0 || use.index != 0) continue;
-    Unbroadcast found = FindUnbroadcast(graph_, scope_.context.shapes(), use.consumer);
+    Unbroadcast found = FindUnbroadcast(graph_, shapes_, use.consumer);
     if (found.rank != 0 && (found.gives_the_sum || !MovesData(found.dims, to()))) return found;
   }
   return {};
@@ -179,7 +237,7 @@ std::string_view Classifier::ClassifyReshape(Role& role) const {
   if (const Unbroadcast found = TurnableUnbroadcast(source.node); found.rank != 0) {
     role.undoes_broadcast = true;
     role.inputs[0] = Port::kImage;
-    role.rank = found.rank;
+    role.rank = static_cast<int16_t>(found.rank);
     if (!found.gives_the_sum) role.inputs[1] = role.output = Port::kPlain;
     return {};
   }
@@ -206,7 +264,7 @@ std::string_view Classifier::DropAxes(Role& role) const {
     const Dim length = InfoOf(graph_.input(role.node, 1)).dim(0);
     const Axes entries = TurnedSliceEntries(kind, length, role.rank, to());
     if (entries.empty()) return kUnknownAxes;
-    role.slice_length = static_cast<int>(length);
+    role.slice_length = static_cast<int8_t>(length);
     const auto shrunk = static_cast<uint64_t>(TurnedMask(kind, "shrink_axis_mask", entries));
     for (size_t axis = 0; axis < dropped.size(); ++axis) dropped[axis] = static_cast<int64_t>((shrunk >> axis) & 1U);
   } else if (role.op->form != Form::kSqueeze) {
@@ -221,7 +279,7 @@ std::string_view Classifier::DropAxes(Role& role) const {
       if (image.dim(axis) == 1) drop(axis);
     }
   }
-  role.small_rank = SmallRank(dropped, to());
+  role.small_rank = static_cast<int8_t>(SmallRank(dropped, to()));
   return role.small_rank < 0 ? "the axes that it leaves would change their order" : "";
 }
 
@@ -254,7 +312,8 @@ std::string_view Classifier::CheckPorts(Role& role) const {
 
 Tolerance Classifier::ToleranceOf(NodeId node, int index) const {
   const OpLayout* op = FindOpLayout(graph_.op(node));
-  if (op == nullptr || op->form < Form::kReshape || !FindObstacle(node).empty()) return Tolerance::kNone;
+  if (op == nullptr || op->form < Form::kReshape || IsExposed(node) || !FindObstacle(node).empty())
+    return Tolerance::kNone;
   if (op->form == Form::kShape) return Tolerance::kShape;
   const bool same = op->form == Form::kCount || (index == 0 && IsFreeImage(InfoOf(graph_.input(node, 0)), to()));
   return same ? Tolerance::kFull : Tolerance::kNone;

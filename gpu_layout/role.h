@@ -12,7 +12,7 @@
 
 namespace graft::layout {
 
-// Something that stays or turns as one: a node, or one input and output of an IdentityN.
+// Something that stays or turns as one: a node, one input and output of an IdentityN, or one port of a boundary.
 struct Role {
   // By the node's flat index. Never kImages; a kOperand has a lower rank than the image.
   Port input(int index) const { return inputs[index - first_port]; }
@@ -23,15 +23,17 @@ struct Role {
 
   const OpLayout* op = nullptr;
   NodeId node = kNoNode;
-  int rank = 0;        // 0 for an input of an IdentityN that cannot turn.
-  int small_rank = 0;  // Of a kSmallImage. 0 if that does not turn.
   int first_port = 0;
-  absl::InlinedVector<Port, 8> inputs;
-  Port output = Port::kPlain;
-  int num_outputs = 0;   // How many are like `output`.
-  int slice_length = 0;  // Of a StridedSlice: the number of entries in its spec.
+  int num_outputs = 0;      // How many are like `output`.
+  int16_t rank = 0;         // 0 for a port of an IdentityN or a boundary that cannot turn.
+  int8_t small_rank = 0;    // Of a kSmallImage. 0 if that does not turn.
+  int8_t slice_length = 0;  // Of a StridedSlice: the number of entries in its spec.
   // It is the Sum or the Reshape of an Unbroadcast. The two turn together, and the Sum then keeps its dims.
   bool undoes_broadcast = false;
+  // A kernel whose result may be fed or overwritten. That is turned back at once, and all read it under the old name.
+  bool sealed = false;
+  Port output = Port::kPlain;
+  absl::InlinedVector<Port, 8> inputs;
 };
 
 // What a node that is not turned makes of an input that is.
@@ -51,22 +53,32 @@ struct Scope {
 
 class Classifier {
  public:
-  Classifier(const Scope& scope, const Graph& graph) : scope_(scope), graph_(graph) {}
+  Classifier(const Scope& scope, const Graph& graph, Solver& shapes) : scope_(scope), graph_(graph), shapes_(shapes) {}
 
   const Graph& graph() const { return graph_; }
   Layout to() const { return scope_.to; }
-  const TensorInfo& InfoOf(Tensor tensor) const { return scope_.context.shapes().InfoOf(graph_, tensor); }
+  const TensorInfo& InfoOf(Tensor tensor) const { return shapes_.InfoOf(tensor); }
+  bool InV1Loop(NodeId node) const;
 
   // Whether the node's kernel is told its layout, and that is not the one wanted.
   bool HasOtherFormat(NodeId node) const;
+  // Whether it says that channels come first, though the op table does not describe it.
+  bool HasForeignFormat(NodeId node) const;
   // How many roles it has: 0 if its op cannot turn.
   int NumRoles(NodeId node) const;
   // Fills in role number `index` of the node. Returns why it cannot turn, or nothing.
   std::string_view Classify(NodeId node, int index, Role& role) const;
   Tolerance ToleranceOf(NodeId node, int index) const;
 
+  // Whether a call, If, Case or While has an image among its operands or outputs, and nothing keeps that from turning.
+  bool CanPassImages(NodeId node) const;
+  // The role of one operand, or one output, of such a node, or of an argument or a result.
+  Role ClassifyBoundary(NodeId node, int port, bool is_output) const;
+
  private:
   std::string_view FindObstacle(NodeId node) const;
+  bool IsExposed(NodeId node) const;
+  bool HasCustomGradient(const Kind& kind) const;
   std::string_view ClassifyKernel(Role& role) const;
   std::string_view ClassifyIdentityN(int lane, Role& role) const;
   std::string_view ClassifyReshape(Role& role) const;
@@ -77,6 +89,7 @@ class Classifier {
 
   const Scope& scope_;
   const Graph& graph_;
+  Solver& shapes_;
 };
 
 }  // namespace graft::layout

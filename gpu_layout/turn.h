@@ -21,6 +21,8 @@ using Axes = absl::InlinedVector<int64_t, kMaxImageRank>;
 constexpr bool IsImageRank(int64_t rank) { return rank >= kMinImageRank && rank <= kMaxImageRank; }
 constexpr Layout Opposite(Layout layout) { return layout == Layout::kNhwc ? Layout::kNchw : Layout::kNhwc; }
 constexpr std::string_view NameOf(Layout layout) { return layout == Layout::kNhwc ? "NHWC" : "NCHW"; }
+// For the name of a node or a function whose value is now in that layout.
+constexpr std::string_view SuffixOf(Layout layout) { return layout == Layout::kNhwc ? "_nhwc" : "_nchw"; }
 
 // The `perm` of the Transpose that turns an image into `to`: for each new axis, the one that it was.
 std::span<const int64_t> TurnOrder(Layout to, int rank);

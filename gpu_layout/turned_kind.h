@@ -1,4 +1,4 @@
-// The attrs that a node has once it is turned.
+// The attrs that a node has once it has turned.
 #pragma once
 
 #include <span>
@@ -7,7 +7,11 @@
 
 namespace graft::layout {
 
-// `roles` are those of one node that turn. An attr that keeps its value is not filled in.
-const Kind& TurnedKind(KindTable& kinds, const Kind& kind, std::span<const Role* const> roles, Layout to);
+// `roles` are those of the node's that turn. There is at least one.
+const Kind& TurnedKind(KindTable& kinds, const Kind& kind, std::span<const Role* const> roles, Layout to,
+                       Arena& scratch);
+
+// A list of shapes, each turned where `ranks` is not 0. One of another rank than that becomes unknown.
+Value TurnedShapes(Value shapes, std::span<const int> ranks, Layout to, Arena& arena);
 
 }  // namespace graft::layout

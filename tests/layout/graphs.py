@@ -1,7 +1,12 @@
 """Builds small convolutional graphs, converts them, and lets TensorFlow compare the results."""
 
 import dataclasses
+import os
+import pickle
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +14,7 @@ import tensorflow as tf
 
 from bench.layout.transposes import bytes_moved
 from tests import judge
+from tests.binary import ROOT
 
 NCHW = "layout:target=nchw"
 NHWC = "layout:target=nhwc"
@@ -102,6 +108,22 @@ def build(
             results += [gradient for gradient in found if gradient is not None]
         fetch = [tf.identity(result, name="result").op.name for result in results]
     return Case(graph.as_graph_def(), fetch, {"x": numbers(*fed)})
+
+
+def gradient_after_import(graph: judge.GraphDef, feed: dict[str, np.ndarray]) -> list[Any]:
+    with tf.Graph().as_default() as imported:
+        x, result = tf.import_graph_def(graph, return_elements=["x:0", "result:0"], name="")
+        name = tf.gradients(tf.sin(result), x)[0].name
+    return judge.run(imported.as_graph_def(), [name], feed)
+
+
+def on_stock_cpu(cases: Sequence[Case], folder: Path) -> list[Any]:
+    """Each case's results with oneDNN off, or the message of its error."""
+    path = folder / "cases"
+    path.write_bytes(pickle.dumps(cases))
+    environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0"}
+    subprocess.run([sys.executable, "-m", "tests.layout.run_on_stock_cpu", path], env=environment, cwd=ROOT, check=True)
+    return list(pickle.loads(path.read_bytes()))
 
 
 def formats(graph: judge.GraphDef, prefix: str = "") -> set[str]:

@@ -1,18 +1,15 @@
 """Whole models and seeded random graphs give the same values in both layouts."""
 
 import os
-import pickle
 import random
-import subprocess
-import sys
 
 import pytest
 import tensorflow as tf
 
 from bench.harness import keras_graphs, session
 from tests import judge
-from tests.binary import ROOT, graft
-from tests.layout.graphs import NCHW, NHWC, SIZES, TOLERANCE, build, conv, formats, transposes
+from tests.binary import graft
+from tests.layout.graphs import NCHW, NHWC, SIZES, TOLERANCE, build, conv, formats, on_stock_cpu, transposes
 from tests.layout.ops_test import FIXED, FORWARD, TRAINABLE, volume
 
 
@@ -51,11 +48,7 @@ def test_an_nchw_model_comes_to_run_on_a_stock_cpu(tmp_path):
     originals.append(build(volume, (2, 3, 5, 6, 4), gradients=True))
     in_nchw = [case.with_graph(case.convert(NCHW).graph) for case in originals]
     in_nhwc = [case.with_graph(case.convert(NHWC).graph) for case in in_nchw]
-    path = tmp_path / "cases"
-    path.write_bytes(pickle.dumps([in_nchw[0], *in_nhwc]))
-    environment = os.environ | {"TF_ENABLE_ONEDNN_OPTS": "0"}
-    subprocess.run([sys.executable, "-m", "tests.layout.run_on_stock_cpu", path], env=environment, cwd=ROOT, check=True)
-    refusal, *results = pickle.loads(path.read_bytes())
+    refusal, *results = on_stock_cpu([in_nchw[0], *in_nhwc], tmp_path)
     assert "NHWC" in refusal
     judge.assert_same([case.run() for case in originals], results, TOLERANCE)
 

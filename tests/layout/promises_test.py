@@ -6,7 +6,20 @@ import tensorflow as tf
 
 from tests import judge
 from tests.binary import graft
-from tests.layout.graphs import NCHW, NHWC, SIZES, TOLERANCE, Case, build, conv, formats, given, numbers, transposes
+from tests.layout.graphs import (
+    NCHW,
+    NHWC,
+    SIZES,
+    TOLERANCE,
+    Case,
+    build,
+    conv,
+    formats,
+    given,
+    gradient_after_import,
+    numbers,
+    transposes,
+)
 
 
 def two_layers(x):
@@ -108,7 +121,7 @@ def test_an_update_in_place_is_a_barrier():
         with tf.control_dependencies([tf.raw_ops.InplaceAdd(x=y, i=[0], v=numbers(1, 6, 8, 4))]):
             return conv(y)
 
-    assert "may be overwritten in place" in build(model).check().summary
+    assert formats(build(model).check().graph) == {"NCHW"}
 
 
 def loop(x):
@@ -151,8 +164,8 @@ def test_function_bodies_are_converted(model):
     there, back = case.check_both_ways()
     assert formats(there) == {"NCHW"}
     assert judge.count_ops(back, "Transpose") == 0
-    signatures = [[function.signature for function in graph.library.function] for graph in (there, case.graph)]
-    assert all(signature in signatures[1] for signature in signatures[0])
+    before = {function.signature.name: function.signature for function in case.graph.library.function}
+    assert all(before.get(each.signature.name, each.signature) == each.signature for each in there.library.function)
 
 
 def test_an_unknown_custom_gradient_sees_its_own_layout():
@@ -160,14 +173,42 @@ def test_an_unknown_custom_gradient_sees_its_own_layout():
     def weighted(x):
         return tf.identity(x), lambda gradient: gradient * numbers(4)
 
-    def gradient(graph):
-        with tf.Graph().as_default() as imported:
-            x, result = tf.import_graph_def(graph, return_elements=["x:0", "result:0"], name="")
-            name = tf.gradients(tf.sin(result), x)[0].name
-        return judge.run(imported.as_graph_def(), [name], case.feed)
-
     case = build(lambda x: conv(weighted(conv(x))), *SIZES["equal"])
-    judge.assert_same(gradient(case.graph), gradient(case.convert().graph), TOLERANCE)
+    judge.assert_same(
+        *(gradient_after_import(each, case.feed) for each in (case.graph, case.convert().graph)), TOLERANCE
+    )
+
+
+@tf.RegisterGradient("ScaledByChannel")
+def scaled_by_channel(_, gradient):
+    return gradient * numbers(4)
+
+
+@pytest.mark.parametrize(
+    ("op", "overrides", "count"),
+    [
+        (lambda x: tf.sign(x), {"Sign": "Identity"}, 2),
+        (lambda x: tf.nn.relu(x), {"Relu": "Softplus"}, 2),
+        (lambda x: x * numbers(4), {"Mul": "AddV2"}, 2),
+        (lambda x: tf.identity_n([x, 1.0])[0], {"IdentityN": "IdentityN"}, 2),
+        (lambda x: tf.raw_ops.PreventGradient(input=tf.stop_gradient(x) + 1) * 0 + x, {"PreventGradient": "Neg"}, 2),
+        (lambda x: tf.sign(x), {"Sign": "Softmax"}, 4),
+        (lambda x: tf.sign(x), {"Sign": "ScaledByChannel"}, 4),
+    ],
+)
+def test_a_marker_turns_if_its_gradient_is_elementwise(op, overrides, count):
+    def model(x):
+        y = conv(x)
+        with y.graph.gradient_override_map(overrides):
+            y = op(y)
+        return conv(y)
+
+    case = build(model, *SIZES["equal"])
+    converted = case.check().graph
+    markers = [node.attr["_gradient_op_type"].s.decode() for node in converted.node if "_gradient_op_type" in node.attr]
+    assert (transposes(converted), markers) == (count, list(overrides.values()))
+    expected = gradient_after_import(case.graph, case.feed)
+    judge.assert_same(expected, gradient_after_import(converted, case.feed), TOLERANCE)
 
 
 def test_a_saved_model_can_still_be_trained(tmp_path):
@@ -203,7 +244,7 @@ def test_an_op_on_another_device_stays(device):
     next(node for node in case.graph.node if node.name == "colocated").device = ""
     converted = case.convert()
     assert [node.name for node in converted.graph.node if node.op == "Conv2D"] == ["pinned", "colocated", "free_nchw"]
-    assert 'left 2 ops in NHWC, such as "pinned": it does not run on a GPU' in converted.summary
+    assert 'left "pinned", "colocated" in NHWC: it does not run on a GPU' in converted.summary
 
 
 def test_a_function_called_on_a_cpu_stays():
@@ -232,6 +273,30 @@ def test_nhwc_converts_whatever_the_device():
             return tf.nn.conv2d(x, numbers(3, 3, 6, 5), [1, 1, 2, 1], "SAME", "NCHW")
 
     assert formats(build(model).check(NHWC).graph) == {"NHWC"}
+
+
+@pytest.mark.parametrize(
+    ("op", "attrs", "reason"),
+    [
+        ("_FusedConv2D", {}, "its op or its format has no NHWC form"),
+        ("MyConvolution", {}, "its op or its format has no NHWC form"),
+        ("Conv2D", {"data_format": b"NCHW_VECT_C"}, "its op or its format has no NHWC form"),
+        ("Conv2D", {"_kernel": b"mine"}, "an attr binds it to a kernel"),
+        ("Conv2D", {"_gradient_op_type": b"Mine"}, "it has a custom gradient"),
+    ],
+)
+def test_nhwc_names_what_it_cannot_convert(op, attrs, reason):
+    def layer(x):
+        return tf.nn.conv2d(x, numbers(3, 3, 6, 6), 1, "SAME", "NCHW", name="odd")
+
+    case = build(lambda x: tf.function(layer, autograph=False)(layer(x)))
+    for node in judge.all_nodes(case.graph):
+        if node.name == "odd":
+            node.op = op
+            for name, value in attrs.items():
+                node.attr[name].s = value
+    function = case.graph.library.function[0].signature.name
+    assert f'left "odd", "odd" in function "{function}" in NCHW: {reason}' in case.convert(NHWC).summary
 
 
 def test_converting_twice_changes_nothing_more():

@@ -38,11 +38,16 @@ cc_test(
     ],
 )
 
-HELPERS = [
-    "files.py",
-    "replay.py",
-    "//tests:judge",
-]
+filegroup(
+    name = "helpers",
+    srcs = [
+        "corpus.py",
+        "files.py",
+        "replay.py",
+        "//tests:judge",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
 
 pytest_test(
     name = "models_test",
@@ -50,12 +55,15 @@ pytest_test(
         ["*_test.py"],
         exclude = ["corpus_test.py"],
     ),
-    data = HELPERS + ["conftest.py"],
+    data = [
+        "conftest.py",
+        ":helpers",
+    ],
 )
 
 pytest_test(
     name = "corpus_test",
     size = "large",
     srcs = ["corpus_test.py"],
-    data = HELPERS,
+    data = [":helpers"],
 )

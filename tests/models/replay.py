@@ -42,7 +42,7 @@ def _callees(node: Any) -> Iterator[str]:
         yield from (function.name for function in (attr.func, *attr.list.func) if function.name)
 
 
-def _nodes_that_run(graph: Any, is_wanted: Callable[[str], Any]) -> set[str]:
+def nodes_that_run(graph: Any, is_wanted: Callable[[str], Any]) -> set[str]:
     """The top-level nodes that are a wanted op, or call one."""
     callees = {f.signature.name: {name for n in f.node_def for name in _callees(n)} for f in graph.library.function}
     names = {name for node in judge.all_nodes(graph) for name in _callees(node)}
@@ -140,7 +140,7 @@ class Plan:
                 self._consumers[judge.node_name(name)].append(node.name)
         ops = [before.graph.get_operation_by_name(name) for name in self._nodes]
         too_hard = {op.name for op in ops if any(map(_is_too_hard, op.outputs))}
-        self._blocked = self._downstream(_nodes_that_run(graph, _is_not_run) | too_hard)
+        self._blocked = self._downstream(nodes_that_run(graph, _is_not_run) | too_hard)
         inputs = (op.outputs[0] for op in ops if op.type == "Placeholder" and op.name not in too_hard)
         self.feed = {tensor.name: _input(tensor) for tensor in inputs if tensor.op.name in after.names}
         self.steps: list[list[str]] = []
@@ -151,7 +151,7 @@ class Plan:
         with before.session() as self._session:
             if initialize:
                 self._initialize(after)
-            self._add_step(self._tensors(after, racing=self._downstream(_nodes_that_run(graph, WRITES.search))))
+            self._add_step(self._tensors(after, racing=self._downstream(nodes_that_run(graph, WRITES.search))))
             for name in sorted(meta.signature_def):
                 outputs = meta.signature_def[name].outputs.values()
                 self._add_step(sorted(info.name for info in outputs if info.name and not name.startswith("__")))

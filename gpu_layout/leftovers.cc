@@ -1,0 +1,74 @@
+#include "gpu_layout/leftovers.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "fmt/format.h"
+
+namespace graft::layout {
+namespace {
+
+constexpr size_t kMaxNamed = 5;
+
+using Place = std::pair<const Graph*, NodeId>;
+
+std::string Describe(const Module& module, Place place) {
+  const auto [graph, node] = place;
+  const Function* function = module.FunctionOf(*graph);
+  return fmt::format("{:?}{}", graph->name(node),
+                     function == nullptr ? "" : fmt::format(" in function {:?}", function->name));
+}
+
+}  // namespace
+
+void ExplainWhatStays(PassContext& context, PassContext::RuleId rule, const Plan& plan, const Goal& goal) {
+  for (const Instance& instance : plan.tree()) {
+    if (!plan.IsUsed(instance)) continue;
+    for (const auto& [node, reason] : instance.candidates.refusals()) {
+      context.Decline(rule, instance.graph(), node, std::string(reason));
+    }
+    for (int index = 0; index < std::ssize(instance.candidates.roles()); ++index) {
+      const Role& role = instance.candidates.roles()[index];
+      if (role.rank == 0 || role.op->form == Form::kBoundary || plan.Turns(instance, index)) continue;
+      context.Decline(rule, instance.graph(), role.node,
+                      goal.turn_all && role.op->form == Form::kConvolution
+                          ? "in NHWC it is one matrix product, which no_gemm keeps"
+                          : fmt::format("turning it would gain nothing on {}", goal.gpu->name));
+    }
+  }
+}
+
+void NoteRefusals(PassContext& context, const std::deque<Plan>& plans, Layout to) {
+  std::map<std::string_view, std::vector<Place>> by_reason;
+  absl::flat_hash_set<Place> seen;
+  for (const Plan& plan : plans) {
+    for (const Instance& instance : plan.tree()) {
+      if (!plan.IsUsed(instance)) continue;
+      const auto note = [&](NodeId node, std::string_view reason) {
+        if (seen.emplace(&instance.graph(), node).second) by_reason[reason].emplace_back(&instance.graph(), node);
+      };
+      for (const auto& [node, reason] : instance.candidates.refusals()) note(node, reason);
+      // Under target=nhwc every kernel is forced to turn, unless it is tied to one that cannot.
+      for (int index = 0; to == Layout::kNhwc && index < std::ssize(instance.candidates.roles()); ++index) {
+        const Role& role = instance.candidates.roles()[index];
+        if (role.rank != 0 && role.op->has_format() && !plan.Turns(instance, index)) {
+          note(role.node, "it shares a layout with a node that stays, or its conversion is switched off");
+        }
+      }
+    }
+  }
+  for (const auto& [reason, places] : by_reason) {
+    std::string names;
+    for (const Place& place : std::span(places).first(std::min(places.size(), kMaxNamed))) {
+      names += (names.empty() ? "" : ", ") + Describe(context.module(), place);
+    }
+    if (places.size() > kMaxNamed) names += fmt::format(" and {} more", places.size() - kMaxNamed);
+    context.Note(fmt::format("layout left {} in {}: {}", names, NameOf(Opposite(to)), reason));
+  }
+}
+
+}  // namespace graft::layout
