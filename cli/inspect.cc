@@ -194,13 +194,18 @@ void PrintJson(const Model& model) {
   fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
 }
 
-absl::Status PrintPattern(const Model& model, const explain::NodeQuery& query, int depth) {
+absl::Status PrintPattern(Model& model, const explain::NodeQuery& query, int depth) {
+  // Signatures, savers and collections name tensors that can be fed, and no rule looks into those.
+  if (absl::Status status = model.MarkRoots().status(); !status.ok()) return status;
   const std::vector<explain::Place> places = query.FindIn(model.modules());
   if (places.empty()) return query.NotFoundIn(model.modules());
   const auto [module, graph, node] = places.front();
   const std::string place = explain::Describe(*module, *graph, node) + explain::DescribeScope(*module, *graph);
   if (graph->Has(node, flag::kArgument))
     return absl::InvalidArgumentError(Printable(place) + " is not a node, so no rule can match it");
+  if (graph->Has(node, flag::kFed)) {
+    fmt::print(stderr, "note: the model lets {} be fed, so no rule fires there\n", Printable(place));
+  }
   if (places.size() > 1) {
     fmt::print(stderr, "note: {} nodes have that name; this is {}, and --function picks another\n", places.size(),
                Printable(place));
@@ -226,7 +231,7 @@ absl::Status Run(const Arguments& arguments) {
     if (!ops.ok()) return ops.status();
     options.op_lists.push_back(*std::move(ops));
   }
-  const absl::StatusOr<Model> model = [&] {
+  absl::StatusOr<Model> model = [&] {
     const Progress progress("reading " + arguments.Get("IN"));
     return Model::Read(arguments.Get("IN"), options);
   }();

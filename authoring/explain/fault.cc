@@ -112,8 +112,10 @@ class Examiner {
 
   void AdviseOnMismatch() {
     const Value found = attempt_.slots[step_.slot];
-    if (!IsInGraph(found) || &step_ == &rule_.root()) return;
+    if (!IsInGraph(found)) return;
     const NodeId node = found.node();
+    if (graph_.Has(node, flag::kFed)) return NoteFed(node);
+    if (&step_ == &rule_.root()) return;
     if (graph_.Has(node, flag::kArgument)) {
       Note("a pattern cannot look out of a function");
     } else if (IsAnotherOp(node) && graph_.num_inputs(node) == 1 && graph_.well_formed(node) &&
@@ -158,7 +160,14 @@ class Examiner {
                        IsInGraph(found) ? found.tensor().port : 0, IsInGraph(found) ? Name(found.node()) : Show(found));
   }
 
+  void NoteFed(NodeId node) {
+    Note(fmt::format("--feed, a signature, a saver or a collection names {}, so its value may come from outside",
+                     Name(node)));
+  }
+
   void AdviseOnLiteral(const Expr& test) {
+    const Value found = TestsConstant(test) ? Evaluate(test.args[0]) : Value();
+    if (IsInGraph(found) && graph_.Has(found.node(), flag::kFed)) return NoteFed(found.node());
     if (!Calls(test, "$is_literal")) return;
     Expr splat = test;
     splat.name = "$is_splat";

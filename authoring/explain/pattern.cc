@@ -177,7 +177,7 @@ class PatternWriter {
     const NodeId node = tensor.node;
     const Kind& kind = graph_.kind(node);
     const Op op = ops_[node];
-    const bool shared = node != root_ && graph_.num_data_uses(node) > op.uses;
+    const bool shared = node != root_ && (graph_.num_data_uses(node) > op.uses || graph_.Has(node, flag::kKept));
     Term term = {
         .open = absl::StrCat(
             op.name, op.name.empty() ? "" : " @ ", shared ? "shared " : "",

@@ -7,7 +7,7 @@ pytest_test(
         "asking.py",
         "conftest.py",
         "//docs:explain.md",
-        "//examples",
+        "//examples:tutorial/model.pbtxt",
         "//rules:sources",
         "//tests:judge",
     ],

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,6 +85,20 @@ def test_a_pattern_fires_as_it_is_pasted():
     )
     assert counts(*save(graph, f"rule R {{\n{pattern('root')}=> Relu(x) }}"), "--passes=my") == {"R": 1}
     assert pattern("root", "--depth=1").splitlines()[-1] == "Sub(x, y)"
+
+
+def test_a_pattern_stops_at_what_a_checkpoint_lets_be_fed():
+    with tf.Graph().as_default():
+        name = tf.constant("model", name="file")
+        tf.compat.v1.Variable(1.0)
+        tf.strings.length(name, name="root")
+        saver = tf.compat.v1.train.Saver().as_saver_def()
+        saver.filename_tensor_name = name.name
+        tf.compat.v1.train.export_meta_graph("in.pb", saver_def=saver)
+    assert pattern("root").endswith("\nStringLength(input)\n")
+    assert "no rule fires there" in graft("inspect", "in.pb", "--node=file").stderr
+    Path("my.rules").write_text('rule R { StringLength("model") => 5 }')
+    assert "may come from outside" in graft("explain", "in.pb", "--rules=my.rules", "--rule=R").stdout
 
 
 def test_the_greatest_depth_stays_within_what_compiles():
