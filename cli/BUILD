@@ -140,10 +140,7 @@ cc_library(
 
 cc_library(
     name = "diff",
-    srcs = glob(
-        ["diff.cc"],
-        allow_empty = True,
-    ),
+    srcs = ["diff.cc"],
     deps = [
         ":rule_files",
         "//authoring/diff",
@@ -172,10 +169,7 @@ cc_library(
 
 cc_library(
     name = "fmt",
-    srcs = glob(
-        ["fmt.cc"],
-        allow_empty = True,
-    ),
+    srcs = ["fmt.cc"],
     deps = [
         ":rule_files",
         "//authoring/format",
@@ -188,10 +182,7 @@ cc_library(
 
 cc_library(
     name = "lsp",
-    srcs = glob(
-        ["lsp.cc"],
-        allow_empty = True,
-    ),
+    srcs = ["lsp.cc"],
     deps = [
         ":rule_files",
         "//authoring/lsp",
