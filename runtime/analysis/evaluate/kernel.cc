@@ -1,5 +1,6 @@
 #include "runtime/analysis/evaluate/kernel.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "absl/base/no_destructor.h"
@@ -12,6 +13,8 @@ namespace {
 // An evaluation may allocate this much, plus this multiple of what its inputs store: enough for any cast.
 constexpr int64_t kFreeBytes = int64_t{1} << 20;
 constexpr int64_t kMaxGrowth = 8;
+// No file could hold a larger result.
+constexpr int64_t kMaxBytes = INT32_MAX;
 
 const char* StoredElements(const Constant& constant) {
   return constant.dtype == DType::kString ? reinterpret_cast<const char*>(constant.strings.data())
@@ -33,6 +36,7 @@ Evaluation::Evaluation(const Inference& shapes, std::span<const Constant* const>
     bytes_left_ += kMaxGrowth * input->num_stored() * ElementSize(input->dtype);
     for (const std::string_view text : input->strings) bytes_left_ += std::ssize(text);
   }
+  bytes_left_ = std::min(bytes_left_, kMaxBytes);
 }
 
 int64_t Evaluation::Integer(int index, int64_t element) const { return ElementAt(in(index), element).integer(); }
