@@ -102,6 +102,12 @@ Constant Compact(Constant constant) {
 
   std::string_view& bytes = constant.bytes;
   const size_t size = InfoOf(constant.dtype).size;
+  // A run of equal elements equals itself moved by one. Weights are often megabytes of zeros.
+  constexpr size_t kBlockBytes = 1024;
+  while (size != 0 && bytes.size() >= kBlockBytes + size &&
+         bytes.ends_with(bytes.substr(bytes.size() - kBlockBytes - size, kBlockBytes))) {
+    bytes.remove_suffix(kBlockBytes);
+  }
   while (bytes.size() > size && bytes.ends_with(bytes.substr(bytes.size() - 2 * size, size))) bytes.remove_suffix(size);
   if (bytes.size() == size && bytes.find_first_not_of('\0') == std::string_view::npos) bytes = {};
   return constant;

@@ -10,9 +10,9 @@ v1 = tf.compat.v1
 WIDTH = 16
 
 
-def _block(build: Callable[[], None]) -> Callable[[], v1.GraphDef]:
+def _block(build: Callable[[], None]) -> Callable[[], tf.compat.v1.GraphDef]:
     @functools.cache
-    def graph_def() -> v1.GraphDef:
+    def graph_def() -> tf.compat.v1.GraphDef:
         with tf.Graph().as_default() as graph:
             build()
         return graph.as_graph_def()
@@ -106,7 +106,7 @@ def v1_control_flow() -> None:
 
 
 @functools.cache
-def input_pipeline() -> v1.GraphDef:
+def input_pipeline() -> tf.compat.v1.GraphDef:
     dataset = tf.data.Dataset.range(100).skip(0).map(lambda x: tf.cast(x, tf.float32), num_parallel_calls=2)
     dataset = dataset.map(lambda x: x + tf.random.uniform([]))
     dataset = dataset.filter(lambda x: x > 1)

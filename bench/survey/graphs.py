@@ -4,7 +4,7 @@ Usage: python -m bench.survey.graphs FOLDER/NAME-SIZE.SUFFIX...
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -144,6 +144,13 @@ def constant_switches(b: Builder, size: int) -> None:
     _repeat(b.const(True, tf.bool), size // 4, link)
 
 
+def _batch(b: Builder, dataset: str, types: Sequence[tf.DType], shapes: Sequence[tuple[None]]) -> None:
+    operands = dataset, b.const(4, INT64), b.const(False, tf.bool)
+    b.add(
+        "_Retval", b.add("BatchDatasetV2", *operands, output_types=types, output_shapes=shapes), T=tf.variant, index=0
+    )
+
+
 def long_pipeline(b: Builder, size: int) -> None:
     def link(dataset: str, index: int) -> str:
         f = b.function(FLOAT)
@@ -154,15 +161,19 @@ def long_pipeline(b: Builder, size: int) -> None:
         return dataset
 
     source = b.add("TensorSliceDataset", b.const([1, 2, 3]), Toutput_types=(FLOAT,), output_shapes=((),))
-    batched = b.add(
-        "BatchDatasetV2",
-        _repeat(source, size // 2, link),
-        b.const(4, INT64),
-        b.const(False, tf.bool),
-        output_types=(FLOAT,),
-        output_shapes=((None,),),
-    )
-    b.add("_Retval", batched, T=tf.variant, index=0)
+    _batch(b, _repeat(source, size // 2, link), (FLOAT,), ((None,),))
+
+
+def wide_elements(b: Builder, size: int) -> None:
+    count = size // 4
+    types, scalars, vectors = (FLOAT,) * count, ((),) * count, ((None,),) * count
+    dataset = b.add("TensorSliceDataset", *[b.const([1, 2, 3])] * count, Toutput_types=types, output_shapes=scalars)
+    for op in UNARY[:4]:
+        f = b.function(*types)
+        mapper = f.returns(*(f.add(op, argument) for argument in f.arguments))
+        result = {"output_types": types, "output_shapes": scalars}
+        dataset = b.add("MapDataset", dataset, after=(), f=mapper, Targuments=(), preserve_cardinality=True, **result)
+    _batch(b, dataset, types, vectors)
 
 
 # Nodes with many edges.
@@ -298,6 +309,12 @@ def similar_weights(b: Builder, size: int) -> None:
         return b.add("Maximum", x, b.const(weights))
 
     _repeat(b.input(2048), size // 100, link)
+
+
+def large_splat(b: Builder, size: int) -> None:
+    """`size` is in hundreds of bytes."""
+    ones = b.const(np.ones(25 * size))
+    _repeat(b.input(None), 100, lambda x, _: b.add("Tanh", b.add("Mul", x, ones)))
 
 
 def large_folds(b: Builder, size: int) -> None:

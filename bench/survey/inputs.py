@@ -40,6 +40,7 @@ GRAPHS = {
     "twin_chains": Graph("each merge enables the next rule"),
     "constant_switches": Graph("each branch decides the next"),
     "long_pipeline": Graph("one pipeline of many maps", datasets=True),
+    "wide_elements": Graph("maps over elements of many parts", datasets=True),
     "many_inputs": Graph("one node with many inputs"),
     "many_constant_inputs": Graph("one fold of many constants"),
     "many_consumers": Graph("one node with many consumers"),
@@ -57,6 +58,7 @@ GRAPHS = {
     "long_names": Graph("names of 3,000 characters"),
     "distinct_attrs": Graph("distinct attrs and constants"),
     "similar_weights": Graph("weights that differ in one element"),
+    "large_splat": Graph("a large weight of all ones"),
     "large_folds": Graph("folds over one large weight"),
     "vocabulary": Graph("a large lookup table"),
 }

@@ -67,8 +67,8 @@ class Driver {
  public:
   Driver(const RuleSet& rules, std::span<const Extern* const> externs, PassContext& context)
       : rules_(rules), context_(context), matcher_(context, rules.ops, externs), openings_(rules) {
-    for (const RuleInfo& rule : rules.rules)
-      attempts_.push_back({context.Rule(rule.name), rule.approximate, rule.unsafe});
+    ids_.assign(rules.rules.size(), kUnregistered);
+    for (int rule = 0; rule < std::min<int64_t>(std::ssize(ids_), kRegisteredAtOnce); ++rule) IdOf(rule);
   }
 
   absl::Status Run() {
@@ -83,6 +83,15 @@ class Driver {
   }
 
  private:
+  // The rest wait until they are tried, or each test in a file of thousands would pay for them all.
+  static constexpr int kRegisteredAtOnce = 100;
+  static constexpr PassContext::RuleId kUnregistered = -1;
+
+  PassContext::RuleId IdOf(int rule) {
+    if (ids_[rule] == kUnregistered) ids_[rule] = context_.Rule(rules_.rules[rule].name);
+    return ids_[rule];
+  }
+
   void Sweep(Graph& graph) {
     matcher_.SetGraph(graph);
     if (!matcher_.reason().wanted() && !openings_.MayMatchAnywhere(matcher_)) return;
@@ -123,7 +132,7 @@ class Driver {
     rules_.FindCandidates(matcher_, node, candidates_);
     if (matcher_.reason().wanted()) [[unlikely]] {
       // The tree would hide the misses.
-      for (int rule = 0; rule < std::ssize(attempts_); ++rule) candidates_.push_back(rule);
+      for (int rule = 0; rule < std::ssize(ids_); ++rule) candidates_.push_back(rule);
     }
     if (candidates_.empty() || context_.stopped() || !status_.ok()) return false;
     if (candidates_.size() > 1) {
@@ -131,9 +140,10 @@ class Driver {
       candidates_.erase(std::ranges::unique(candidates_).begin(), candidates_.end());
     }
     for (const int rule : candidates_) {
-      const RuleCount& record = context_.rules()[attempts_[rule].rule];
+      const PassContext::RuleId id = IdOf(rule);
+      const RuleCount& record = context_.rules()[id];
       if (record.disabled || (record.skipped && !matcher_.reason().wanted())) continue;
-      matcher_.Begin(node, attempts_[rule]);
+      matcher_.Begin(node, {id, rules_.rules[rule].approximate, rules_.rules[rule].unsafe});
       if (rules_.Try(rule, matcher_, Value::Of(Tensor{node, 0}))) return true;
       // Only rules that go on firing pay for this, and so a costly guard does not put off the end of a cycle.
       matcher_.AddWork(static_cast<int64_t>(matcher_.arena().bytes_used() / kDeclinedBytesPerWork));
@@ -152,7 +162,7 @@ class Driver {
   PassContext& context_;
   Matcher matcher_;
   OpeningTable openings_;
-  std::vector<Matcher::Attempt> attempts_;
+  std::vector<PassContext::RuleId> ids_;  // By rule.
   Candidates candidates_;
   std::vector<uint8_t> ahead_;  // By node: the sweep has yet to reach it.
   absl::Status status_;

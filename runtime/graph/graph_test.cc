@@ -109,5 +109,15 @@ TEST_F(GraphTest, KindsThatMeanTheSameHaveOneCanonicalForm) {
   EXPECT_TRUE(transposed.has_significant_attrs);
 }
 
+TEST_F(GraphTest, ManyResultsGetNamesOfTheirOwn) {
+  const auto function = module_.NewFunction("f");
+  const Tensor argument = module_.AddArgument(*function, "r_40", DType::kFloat);
+  std::set<std::string_view> names = {"r_40"};
+  for (int i = 0; i < 100; ++i) {
+    module_.AddResult(*function, i % 2 == 0 ? "r" : "r_50", DType::kFloat, argument);
+    EXPECT_TRUE(names.insert(function->body.name(function->results.back())).second) << i;
+  }
+}
+
 }  // namespace
 }  // namespace graft

@@ -1,7 +1,9 @@
 #include "runtime/graph/module.h"
 
 #include <algorithm>
+#include <ranges>
 #include <string>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -11,6 +13,8 @@
 
 namespace graft {
 namespace {
+
+constexpr size_t kScannedResults = 16;
 
 void CollectFunctionNames(Value value, std::vector<std::string_view>& names) {
   if (value.is(Value::Type::kFunc)) {
@@ -28,6 +32,8 @@ struct Module::Library {
   // A removed function leaves a null behind, so that its name is not used again.
   absl::flat_hash_map<std::string_view, Function*> by_name;
   absl::flat_hash_map<std::string, int> last_suffix;
+  // The names of new functions' results past the first few, with the ids of their bodies.
+  absl::flat_hash_set<std::pair<int, std::string_view>> late_results;
   int next_graph_id = 1;
   uint64_t version = 0;
 };
@@ -86,13 +92,20 @@ Tensor Module::AddArgument(Function& function, std::string_view name, DType type
 void Module::AddResult(Function& function, std::string_view name, DType type, Tensor value) {
   const auto is_taken = [&](std::string_view candidate) {
     const auto has_name = [&](NodeId node) { return function.body.name(node) == candidate; };
-    return std::ranges::any_of(function.results, has_name) || std::ranges::any_of(function.arguments, has_name);
+    const NodeId namesake = function.body.Find(candidate);
+    return (namesake != kNoNode && function.body.Has(namesake, flag::kArgument)) ||
+           std::ranges::any_of(function.results | std::views::take(kScannedResults), has_name) ||
+           (function.results.size() > kScannedResults &&
+            library_->late_results.contains(std::pair(function.body.id(), candidate)));
   };
   std::string unique(name);
   for (size_t suffix = function.results.size(); is_taken(unique); ++suffix) unique = absl::StrCat(name, "_", suffix);
   const Kind& kind =
       kinds_.Make(op::k_Retval, {{"T", Value::Of(type)}, {"index", Value::Int(std::ssize(function.results))}});
   function.results.push_back(function.body.AddNamed(unique, kind, {value}, flag::kResult));
+  if (function.results.size() > kScannedResults) {
+    library_->late_results.emplace(function.body.id(), function.body.name(function.results.back()));
+  }
 }
 
 int64_t Module::num_nodes() const {
