@@ -40,6 +40,29 @@ class Characters final : public antlr4::CharStream {
   size_t at_ = 0;
 };
 
+// ANTLR shares its automaton between threads, and takes a lock for each character. This remembers the edges it has met.
+class Matcher final : public antlr4::atn::LexerATNSimulator {
+ public:
+  explicit Matcher(grammar::RulesLexer& lexer) : Matcher(lexer, *lexer.getInterpreter<LexerATNSimulator>()) {}
+
+ private:
+  using State = antlr4::dfa::DFAState;
+  static constexpr size_t kAscii = 128;
+
+  Matcher(grammar::RulesLexer& lexer, LexerATNSimulator& own)
+      : LexerATNSimulator(&lexer, own.atn, own._decisionToDFA, own.getSharedContextCache()) {}
+
+  State* getExistingTargetState(State* from, size_t character) override {
+    if (character >= kAscii) return nullptr;
+    const size_t edge = from->stateNumber * kAscii + character;
+    if (edge >= edges_.size()) edges_.resize(2 * edge + 1);
+    if (edges_[edge] == nullptr) edges_[edge] = LexerATNSimulator::getExistingTargetState(from, character);
+    return edges_[edge];
+  }
+
+  std::vector<State*> edges_;
+};
+
 // Settles by a token's neighbours what would otherwise take the parser unbounded lookahead.
 size_t TypeInContext(const std::vector<Lexeme>& tokens, size_t at) {
   const auto before = [&](size_t distance) { return at < distance ? 0 : tokens[at - distance].getType(); };
@@ -65,7 +88,7 @@ size_t TypeInContext(const std::vector<Lexeme>& tokens, size_t at) {
 Lexemes::Lexemes(std::string_view text) {
   Characters characters(text);
   grammar::RulesLexer lexer(&characters);
-  auto& matcher = *lexer.getInterpreter<antlr4::atn::LexerATNSimulator>();
+  Matcher matcher(lexer);
   const auto column = [&] { return static_cast<int>(matcher.getCharPositionInLine()) + 1; };
   code.reserve(text.size() / 2);
   for (bool ended = false; !ended;) {

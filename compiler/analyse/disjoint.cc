@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/hash/hash.h"
 #include "compiler/analyse/terms.h"
+#include "schema/constant.h"
 
 namespace graft::compiler {
 namespace {
@@ -34,11 +36,36 @@ bool Disjoint(const Rule& first, PatternId a, const Rule& second, PatternId b) {
          (!swaps || differ(x.input(0), y.input(1)) || differ(x.input(1), y.input(0)));
 }
 
+// Agrees with EqualLiterals.
+size_t HashLiteral(Value literal) {
+  if (literal.is_number()) return absl::HashOf(RoundTo(DType::kFloat, literal.number()));
+  if (!literal.has_items()) return HashValue(literal);
+  size_t hash = 0;
+  for (const Value item : literal.items()) hash = absl::HashOf(hash, HashLiteral(item));
+  return hash;
+}
+
+void AddLiterals(const Rule& rule, const Pattern& pattern, size_t path, Outline& outline) {
+  if (pattern.literal.known()) {
+    outline.literal_paths += absl::HashOf(path, pattern.kind);
+    outline.literals += absl::HashOf(path, HashLiteral(pattern.literal));
+  }
+  if (pattern.optional) return;
+  for (const Pattern::Argument& attr : pattern.attrs) {
+    AddLiterals(rule, rule.patterns[attr.pattern], absl::HashOf(path, attr.name), outline);
+  }
+  if (rule.Operands(pattern)) return;
+  for (const Pattern::Argument& input : pattern.inputs) {
+    if (input.index != kNone) AddLiterals(rule, rule.patterns[input.pattern], absl::HashOf(path, input.index), outline);
+  }
+}
+
 }  // namespace
 
 Outline Outliner::Of(const Rule& rule) {
   Outline outline{};
   Add(rule, 0, 1, outline);
+  AddLiterals(rule, rule.root(), 0, outline);
   return outline;
 }
 

@@ -13,8 +13,12 @@ namespace graft::compiler {
 struct Outline {
   // A binary heap of each node's first two inputs, from [1], the root.
   std::array<uint64_t, 16> places;
+  // Hashes of where the pattern has literals that cannot change places, and of which they are.
+  size_t literal_paths;
+  size_t literals;
 
   bool MayMeet(const Outline& other) const {
+    if (literal_paths == other.literal_paths && literals != other.literals) return false;
     for (size_t place = 2; place < places.size(); ++place) {
       if ((places[place] & other.places[place]) == 0) return false;
     }

@@ -160,8 +160,13 @@ struct Features {
     size_t size = 0;
   };
 
-  std::vector<size_t> offered;
-  std::vector<size_t> required;
+  explicit Features(const Rule& rule) { Collect(rule, 0, 0, true, {}); }
+
+  absl::InlinedVector<size_t, 32> offered;
+  absl::InlinedVector<size_t, 8> required;
+  Sieve sieve;
+
+  static uint64_t Bit(size_t feature) { return uint64_t{1} << (feature % 64); }
 
   void Collect(const Rule& rule, PatternId id, int depth, bool certain, const Chain& above) {
     const Pattern& pattern = rule.patterns[id];
@@ -174,7 +179,11 @@ struct Features {
       chain.size = std::min(above.size + 1, chain.steps.size());
       std::copy_n(above.steps.begin(), chain.size - 1, chain.steps.begin() + 1);
       size_t feature = depth;
-      for (size_t i = 0; i < chain.size; ++i) offered.push_back(feature = absl::HashOf(feature, chain.steps[i]));
+      for (size_t i = 0; i < chain.size; ++i) {
+        offered.push_back(feature = absl::HashOf(feature, chain.steps[i]));
+        sieve.offered |= Bit(feature);
+        if (certain) sieve.required |= Bit(feature);
+      }
       if (certain) required.push_back(feature);
     }
     for (const PatternId item : pattern.items) Collect(rule, item, depth, certain, above);
@@ -188,17 +197,14 @@ class SpecificityIndex {
  public:
   explicit SpecificityIndex(std::span<const Rule> rules) : rules_(rules), entries_(rules.size()), all_(rules.size()) {
     std::iota(all_.begin(), all_.end(), 0);
-    Features features;
     for (const int i : all_) {
-      features.offered.clear();
-      features.required.clear();
-      features.Collect(rules[i], 0, 0, true, {});
+      Features features(rules[i]);
       for (const size_t feature : features.offered) {
         auto& offering = by_feature_[feature];
         if (offering.empty() || offering.back() != i) offering.push_back(i);
-        entries_[i].offered |= Bit(feature);
       }
-      entries_[i].required = features.required;
+      entries_[i].sieve = features.sieve;
+      required_.push_back(std::move(features.required));
     }
   }
 
@@ -207,15 +213,13 @@ class SpecificityIndex {
     if (entries_[index].answered) return {};
     const Rule& general = rules_[index];
     std::span<const int> fewest = all_;
-    uint64_t required = 0;
-    for (const size_t feature : entries_[index].required) {
+    for (const size_t feature : required_[index]) {
       const auto& offering = by_feature_.at(feature);
       if (offering.size() < fewest.size()) fewest = offering;
-      required |= Bit(feature);
     }
     std::vector<int> found;
     for (const int i : fewest) {
-      if ((required & ~entries_[i].offered) != 0 || i == index) continue;
+      if (!entries_[index].sieve.MaySubsume(entries_[i].sieve) || i == index) continue;
       if (rules_[i].priority != general.priority || !Subsumes(general, rules_[i])) continue;
       if (Subsumes(rules_[i], general)) {
         entries_[i].answered = true;
@@ -228,14 +232,12 @@ class SpecificityIndex {
 
  private:
   struct Entry {
-    uint64_t offered = 0;  // A Bloom filter.
-    std::vector<size_t> required;
+    Sieve sieve;
     bool answered = false;
   };
 
-  static uint64_t Bit(size_t feature) { return uint64_t{1} << (feature % 64); }
-
   std::span<const Rule> rules_;
+  std::vector<decltype(Features::required)> required_;
   std::vector<Entry> entries_;
   std::vector<int> all_;
   absl::flat_hash_map<size_t, absl::InlinedVector<int, 4>> by_feature_;
@@ -250,6 +252,8 @@ bool Subsumes(const Rule& general, const Rule& specific, std::vector<std::pair<P
   if (pairs != nullptr) *pairs = std::move(subsumption.nodes);
   return true;
 }
+
+Sieve SieveOf(const Rule& rule) { return Features(rule).sieve; }
 
 std::vector<int> OrderRules(std::span<const Rule> rules) {
   // The stack's top is placed next. A rule is seen twice: to put the more specific ones above it, then to be placed.

@@ -18,8 +18,10 @@ using checked::Rule;
 
 // Rules are compared in pairs. Only a generated file has this many at one op, and then the nearest are compared.
 constexpr size_t kMostRivals = 500;
-// Of those that no quick look tells apart, such as rules that differ only in their guards. Each takes the solver.
-constexpr size_t kMostSolved = 16;
+// The solver is slow, and only it can tell apart rules that differ in their guards alone. Its budget, in clauses and
+// pairs, is more than a file written by hand needs. Past that, it gets only a rule's nearest rivals.
+constexpr int kSolverBudget = 3000;
+constexpr int kSolverBudgetPerRule = 2;
 
 // Whether anything but its pattern, and the engine's own guarantees, can stop the rule.
 bool MayDecline(const Rule& rule) {
@@ -39,9 +41,10 @@ bool Builds(const Rule& rule) {
   return std::ranges::any_of(rule.results, [](const Expr& result) { return result.is(Expr::Kind::kBuild); });
 }
 
+// The earlier rule is one that never declines.
 bool Shadows(const Rule& earlier, const Rule& later) {
   std::vector<std::pair<PatternId, PatternId>> nodes;
-  if ((earlier.approximate && !later.approximate) || (later.unsafe && !earlier.unsafe) || MayDecline(earlier) ||
+  if ((earlier.approximate && !later.approximate) || (later.unsafe && !earlier.unsafe) ||
       !Subsumes(earlier, later, &nodes)) {
     return false;
   }
@@ -86,12 +89,17 @@ void WarnOfRivals(std::span<const Rule> rules, std::span<const int> order, Repor
   // The rules so far, by root op. Null stands for the rules that match any.
   absl::flat_hash_map<const OpSchema*, std::vector<Seen>> seen;
   Outliner outliner;
+  int budget = kSolverBudget;
+  std::vector<Sieve> sieves;  // By place, as is the next.
+  std::vector<bool> declines;
   std::vector<int> rivals;
   for (int place = 0; std::cmp_less(place, order.size()); ++place) {
     const Rule& rule = rules[order[place]];
     const Ops roots = rule.root().ops.empty() ? Ops{nullptr} : rule.root().ops;
     const Outline outline = outliner.Of(rule);
     rivals.clear();
+    sieves.push_back(SieveOf(rule));
+    declines.push_back(MayDecline(rule));
     const auto add_rivals = [&](const OpSchema* op) {
       const std::vector<Seen>& earlier = seen[op];
       for (const Seen& other : std::span(earlier).last(std::min(earlier.size(), kMostRivals))) {
@@ -101,10 +109,12 @@ void WarnOfRivals(std::span<const Rule> rules, std::span<const int> order, Repor
     add_rivals(nullptr);
     std::ranges::for_each(rule.root().ops, add_rivals);
     for (const OpSchema* op : roots) seen[op].push_back({outline, place});
-    std::ranges::sort(rivals);
+    if (!std::ranges::is_sorted(rivals)) std::ranges::sort(rivals);
     rivals.erase(std::ranges::unique(rivals).begin(), rivals.end());
 
-    const auto shadow = std::ranges::find_if(rivals, [&](int other) { return Shadows(rules[order[other]], rule); });
+    const auto shadow = std::ranges::find_if(rivals, [&](int other) {
+      return !declines[other] && sieves[other].MaySubsume(sieves[place]) && Shadows(rules[order[other]], rule);
+    });
     if (shadow != rivals.end()) {
       const Rule& earlier = rules[order[*shadow]];
       reporter.Warning(rule.name_span, absl::StrCat("'", rule.name, "' is shadowed by '", earlier.name, "'"),
@@ -112,12 +122,22 @@ void WarnOfRivals(std::span<const Rule> rules, std::span<const int> order, Repor
                                      ") is tried first, and matches wherever this rule does")});
       continue;
     }
+    const auto cost = [&](const Rule& other) {
+      return static_cast<int>(1 + rule.clauses.size() + other.clauses.size());
+    };
+    budget += kSolverBudgetPerRule;
+    int planned = 0;
     std::vector<const Rule*> nearest;
-    for (auto other = rivals.rbegin(); other != rivals.rend() && nearest.size() < kMostSolved; ++other) {
+    for (auto other = rivals.rbegin(); other != rivals.rend() && planned < budget; ++other) {
       const Rule& earlier = rules[order[*other]];
-      if (earlier.priority == rule.priority && !PlainlyDisjoint(earlier, rule)) nearest.push_back(&earlier);
+      if (earlier.priority != rule.priority || PlainlyDisjoint(earlier, rule)) continue;
+      nearest.push_back(&earlier);
+      planned += cost(earlier);
     }
-    while (!nearest.empty() && !WarnOfOverlap(*nearest.back(), rule, reporter)) nearest.pop_back();
+    for (; !nearest.empty(); nearest.pop_back()) {
+      budget -= cost(*nearest.back());
+      if (WarnOfOverlap(*nearest.back(), rule, reporter)) break;
+    }
   }
 }
 
