@@ -86,7 +86,9 @@ bool Spells(std::string_view text, std::span<const Atom> atoms) {
   const std::vector<Token> tokens = compiler::Lex(text);
   size_t next = 0;
   const auto has = [&](Token::Kind kind, std::string_view wanted) {
-    return wanted.empty() || (next < tokens.size() && tokens[next].is(kind) && tokens[next++].is(wanted));
+    if (wanted.empty()) return true;
+    const size_t at = next++;
+    return at < tokens.size() && tokens[at].is(kind) && tokens[at].is(wanted);
   };
   const auto has_comment = [&](const Comment& comment) { return has(Token::Kind::kComment, comment.text); };
   return std::ranges::all_of(atoms,

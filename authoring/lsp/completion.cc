@@ -149,7 +149,7 @@ class Completer {
     for (const OpSchema* op : ops) {
       const std::vector<OpMember> parameters = ParametersOf(*op);
       add(std::span(parameters).subspan(is_with ? op->inputs.size() : std::min(by_position, op->inputs.size())));
-      add(AttrsOf(*op, /*inferred=*/true));
+      if (is_with || by_position >= op->inputs.size()) add(AttrsOf(*op, /*inferred=*/true));
       takes_input |= by_position < op->inputs.size();
     }
     if (is_with) add({{{"device", "string"}}});

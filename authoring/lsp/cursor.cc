@@ -57,7 +57,8 @@ Cursor::Cursor(const Snapshot& snapshot, Position position)
   const size_t next = std::ranges::lower_bound(all, location_, {}, begin_of) - all.begin();
   in_comment_ = next > 0 && all[next - 1].is(Kind::kComment) && all[next - 1].range.begin.line == location_.line;
   size_t first = next;
-  while (first > 0 && !all[first - 1].is("}") && !StartsDeclaration(all, --first)) {
+  while (first > 0 && !all[first - 1].is("}")) {
+    if (StartsDeclaration(all, --first)) break;
   }
   for (size_t at = first; at < all.size() && (at <= first || !StartsDeclaration(all, at)); ++at) {
     if (!all[at].is(Kind::kComment)) tokens_.push_back(all[at]);

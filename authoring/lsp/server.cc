@@ -73,7 +73,9 @@ Json EditBetween(std::string_view old_text, std::string_view new_text) {
   const auto differing = std::mismatch(old_rest.rbegin(), old_rest.rend(), new_rest.rbegin(), new_rest.rend()).first;
   const size_t newline = old_rest.find('\n', old_rest.rend() - differing);
   const size_t tail = newline == std::string_view::npos ? 0 : old_rest.size() - newline - 1;
-  const Extent extent{EndOf(old_text.substr(0, head)), EndOf(old_text.substr(0, old_text.size() - tail))};
+  Extent extent{EndOf(old_text.substr(0, head)), EndOf(old_text.substr(0, old_text.size() - tail))};
+  // Past the end stands for the end. Neovim needs that to see that the edit brings the last line's end.
+  if (extent.end.character > 0) extent.end = {extent.end.line + 1, 0};
   return {{"range", ToJson(extent, nullptr)}, {"newText", new_rest.substr(0, new_rest.size() - tail)}};
 }
 

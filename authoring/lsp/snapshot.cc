@@ -32,6 +32,7 @@ Extent ExtentOf(const compiler::Source& source, compiler::Range range) {
 }
 
 std::span<const compiler::Token> Snapshot::tokens() const {
+  if (source().text().size() > compiler::kMaxFileBytes) return {};
   if (!tokens_) tokens_ = compiler::Lex(source().text());
   return *tokens_;
 }

@@ -12,7 +12,9 @@ exports.activate = async (context) => {
     documentSelector: [{language: 'graft', scheme: 'file'}, {language: 'graft', scheme: 'untitled'}],
     synchronize: {fileEvents: imports},
   });
-  await client.start();
+  await client.start().catch(() => {
+    vscode.window.showErrorMessage(`Cannot run "${command} lsp". Give the binary's path in the setting graft.path.`);
+  });
 };
 
 exports.deactivate = () => client?.stop();
