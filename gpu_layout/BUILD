@@ -195,3 +195,8 @@ cc_test(
         "@conda//:gtest_main",
     ],
 )
+
+exports_files(
+    ["transposes.rules"],
+    visibility = ["//tests:__subpackages__"],
+)

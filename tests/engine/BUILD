@@ -69,3 +69,19 @@ pytest_test(
         "//tests/language:rule_files",
     ],
 )
+
+filegroup(
+    name = "random_rule_sources",
+    testonly = True,
+    srcs = [
+        "random_rules.py",
+        "terms.py",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
+
+filegroup(
+    name = "rule_files",
+    srcs = glob(["rules/*.rules"]),
+    visibility = ["//tests:__subpackages__"],
+)
