@@ -211,14 +211,16 @@ class Describer {
   }
 
   void DrawLinks(std::span<const Tensor> links, Box& box, std::vector<std::string>& with) {
+    const std::span<const Tensor> shown = links.first(std::min(links.size(), kMostShownEdges));
     for (const auto& [port, name] : {std::pair(kControlPort, "after"), std::pair(kColocationPort, "colocate_with")}) {
       std::vector<std::string> items;
-      size_t count = 0;
-      for (const Tensor link : links) {
-        if (link.port == port && ++count <= kMostShownEdges) items.push_back(DrawEdge(link, box));
+      for (const Tensor link : shown) {
+        if (link.port == port) items.push_back(DrawEdge(link, box));
       }
-      if (count == 0) continue;
-      if (count > items.size()) items.push_back(absl::StrCat("<", count - items.size(), " more>"));
+      if (items.empty()) continue;
+      if (links.size() > shown.size() && shown.back().port == port) {
+        items.push_back(absl::StrCat("<", links.size() - shown.size(), " more>"));
+      }
       with.push_back(absl::StrCat(name, " = [", absl::StrJoin(items, ", "), "]"));
       form_ += name;
       if (box.role == Box::Role::kChanged) (port == kControlPort ? shows_controls_ : shows_colocation_) = true;

@@ -27,6 +27,10 @@ struct Likenesses {
       seeds[side] = OfLabels(*outlines[side], functions[side]);
       label[side] = OfLabels(*outlines[side], {});
       op[side] = OfOps(*outlines[side]);
+      place[side] = op[side];
+      for (const NodeId node : outlines[side]->order()) {
+        if (!outlines[side]->inputs(node).empty()) place[side][node] = 0;
+      }
     }
     ancestors = ForBoth(outlines, seeds, WithAncestors);
     descendants = ForBoth(outlines, seeds, WithDescendants);
@@ -35,6 +39,7 @@ struct Likenesses {
   }
 
   Keys whole, ancestors, descendants, nearby, label, op;
+  Keys place;  // Alike for all nodes that have inputs, so that only their edges tell them apart.
 };
 
 class Matcher {
@@ -75,6 +80,9 @@ class Matcher {
     Spread(alike.op, Ties::kLeave);
     for (const Keys* keys : {&alike.ancestors, &alike.descendants, &alike.label}) Spread(*keys, Ties::kBreak);
   }
+
+  // Without names, this is how a node that became another op is found.
+  void PairByPlace(const Likenesses& alike) { Spread(alike.place, Ties::kLeave); }
 
   // How many nodes, over both sides, have no partner with the same label and edges.
   int64_t Cost() const {
@@ -205,8 +213,8 @@ Matching MatchNodes(Both<const Outline*> outlines, Both<std::span<const uint64_t
 
   Matcher by_structure(outlines);
   by_structure.PairLookalikes(alike);
-  by_structure.PairNamesakes();
   by_structure.PairLeftovers(alike);
+  by_structure.PairByPlace(alike);
   return 3 * by_structure.Cost() < 2 * by_name.Cost() ? by_structure.Release() : by_name.Release();
 }
 

@@ -15,6 +15,7 @@ namespace graft::diff {
 namespace {
 
 constexpr size_t kLongestText = 160;
+constexpr size_t kManyEdges = 16;
 
 std::string Assignment(std::string_view name, Value value) { return absl::StrCat(name, " = ", Clip(ToString(value))); }
 
@@ -114,6 +115,13 @@ std::string Clip(std::string text) {
 }
 
 Traits Speller::Of(const Outline& outline, NodeId node) {
+  if (outline.edges(node).size() < kManyEdges) return Spell(outline, node);
+  const auto [entry, is_new] = wide_nodes_.try_emplace(std::pair(&outline.graph(), node));
+  if (is_new) entry->second = Spell(outline, node);
+  return entry->second;
+}
+
+Traits Speller::Spell(const Outline& outline, NodeId node) {
   const Kind& kind = outline.graph().kind(node);
   const auto [entry, is_new] = kinds_.try_emplace(&kind);
   if (is_new) {

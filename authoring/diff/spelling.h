@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/node_hash_map.h"
@@ -33,7 +34,11 @@ class Speller {
   Contrast Contrasted(const Delta& delta, Both<NodeId> nodes);
 
  private:
+  Traits Spell(const Outline& outline, NodeId node);
+
   absl::node_hash_map<const Kind*, Traits> kinds_;
+  // Spelling a node reads all of its NodeDef, and one with many edges may be in many regions.
+  absl::node_hash_map<std::pair<const Graph*, NodeId>, Traits> wide_nodes_;
 };
 
 }  // namespace graft::diff

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from tests.binary import graft
-from tests.diff.graphs import diff, node, placeholder, write
+from tests.diff.graphs import diff, node, placeholder, rewrites, write
 
 ARITIES = {"Neg": 1, "Exp": 1, "Sub": 2}
 
@@ -72,6 +72,19 @@ def test_verdict_after_an_edit_agrees_with_exhaustive_search(tmp_path, seed):
     else:
         inputs[rng.randrange(len(inputs))] = rng.randrange(index)
     diff(tmp_path, spell(before), spell(after, rng), "--check", status=0 if isomorphic(before, after) else 1)
+
+
+def test_one_edit_mostly_stays_small_when_all_names_change(tmp_path):
+    """Pairing is a heuristic, which twins can mislead into a longer diff."""
+    lengths = []
+    for rng in map(random.Random, range(20)):
+        before = random_graph(rng, 300)
+        after = copy.deepcopy(before)
+        rng.choice([each for each in after if each[0] == "Exp"])[0] = "Tanh"
+        changes = rewrites(diff(tmp_path, spell(before), spell(after, rng)))
+        assert any("Tanh(" in change for change in changes)
+        lengths.append(len(changes))
+    assert sum(length <= 3 for length in lengths) >= 18, lengths
 
 
 def test_the_same_files_give_the_same_page(tmp_path):
