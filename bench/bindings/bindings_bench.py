@@ -12,8 +12,10 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow.core.protobuf.device_properties_pb2 import NamedDevice
 from tensorflow.core.protobuf.rewriter_config_pb2 import RewriterConfig
 from tensorflow.python.grappler import tf_optimizer
+from tensorflow.python.grappler.cluster import Cluster
 
 from bench.harness import applications
 from bench.harness.graft import build
@@ -55,31 +57,34 @@ def small_model(folder: Path) -> Model:
     return model
 
 
-def plugin_ms(graft: Any, model: Model, runs: int) -> float:
-    """One round of Grappler's cheapest pass, with the plugin less without. This includes TensorFlow's copying."""
+def plugin_ms(graft: Any, model: Model, runs: int) -> list[float]:
+    """One round of Grappler with only its cheapest pass: without the plugin, and with it."""
     meta_graph = tf.compat.v1.MetaGraphDef()
     meta_graph.graph_def.ParseFromString(model.graph.read_bytes())
     meta_graph.collection_def["train_op"].node_list.value.extend(model.fetch)
     for node in meta_graph.graph_def.node:
         node.device = "/device:CPU:0"
+    cpu = Cluster(devices=[NamedDevice(name="/device:CPU:0", properties={"type": "CPU"})])
     graft.install_plugin()
     times = []
-    for toggle in (RewriterConfig.ON, RewriterConfig.OFF):
+    for toggle in (RewriterConfig.OFF, RewriterConfig.ON):
         config = tf.compat.v1.ConfigProto()
         options = RewriterConfig(
             optimizers=["debug_stripper"], meta_optimizer_iterations="ONE", use_plugin_optimizers=toggle
         )
         config.graph_options.rewrite_options.CopyFrom(options)
-        times.append(best_ms(functools.partial(tf_optimizer.OptimizeGraph, config, meta_graph, verbose=False), runs))
+        times.append(
+            best_ms(functools.partial(tf_optimizer.OptimizeGraph, config, meta_graph, verbose=False, cluster=cpu), runs)
+        )
     graft.uninstall_plugin()
-    return times[0] - times[1]
+    return times
 
 
 def calls(setup: Setup, graft: Any, folder: Path, models: list[Model]) -> Table:
     table = Table("One call with default settings, from bytes to bytes")
     for model in models:
         size = model.graph.stat().st_size
-        count = 2000 if size < 100_000 else 3
+        count = min(2000, 3 + 30_000_000 // size)
         # In turns, since the machine's speed drifts.
         turns = [
             numbers(build("//bench/bindings:time_calls"), model.graph, count)
@@ -88,6 +93,7 @@ def calls(setup: Setup, graft: Any, folder: Path, models: list[Model]) -> Table:
             for _ in range(setup.runs)
         ]
         core, c_api, python, with_rules = map(min, zip(*turns, strict=True))
+        idle, plugged = plugin_ms(graft, model, setup.runs)
         table.add(
             {
                 "graph": model.name,
@@ -97,7 +103,8 @@ def calls(setup: Setup, graft: Any, folder: Path, models: list[Model]) -> Table:
                 "Python, ms": python,
                 "Python against the core (≤ 1.1x)": at_most(python / core, 1.1, "x"),
                 "Python with a rule file, ms": with_rules,
-                "the plugin adds, ms": plugin_ms(graft, model, setup.runs),
+                "an idle round of Grappler, ms": idle,
+                "the same with the plugin, ms": plugged,
             }
         )
     return table

@@ -27,18 +27,18 @@ def best_call(path: str, calls: str, *rules: str) -> None:
 
 
 def growth(path: str, *rules: str) -> None:
-    """Prints by how many bytes a thousand calls raise the peak of resident memory, after a hundred to warm up."""
+    """Prints by how many bytes a thousand calls raise the anonymous resident memory, after a hundred to warm up."""
     import graft
 
     with open(path, "rb") as file:
         graph = file.read()
-    peaks = []
+    sizes = []
     for calls in (100, 1000):
         for _ in range(calls):
             graft.optimize(graph, rules=rules, on_report=str)
-        with open("/proc/self/status") as status:
-            peaks += [int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM")]
-    print(peaks[1] - peaks[0])
+        with open("/proc/self/smaps_rollup") as usage:
+            sizes += [int(line.split()[1]) * 1024 for line in usage if line.startswith("Anonymous:")]
+    print(sizes[1] - sizes[0])
 
 
 if __name__ == "__main__":

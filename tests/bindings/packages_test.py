@@ -112,10 +112,16 @@ def test_the_command_passes_on_its_interpreter_and_its_exit_status(tmp_path):
     shutil.copy(SITE / "_graft_command.py", tmp_path)
     program = tmp_path / "graft/native/bin/graft"
     program.parent.mkdir(parents=True)
-    program.write_text('#!/bin/sh\necho "$GRAFT_PYTHON"; exit "$1"')
+    program.write_text('#!/bin/sh\necho "$GRAFT_PYTHON"; exit 3')
     program.chmod(0o755)
-    assert run(VENV / "bin/graft", "3", status=3, PYTHONPATH=tmp_path).stdout == f"{PYTHON}\n"
-    assert run(VENV / "bin/graft", "0", PYTHONPATH=tmp_path, GRAFT_PYTHON="mine").stdout == "mine\n"
+
+    def interpreter(**variables):
+        return run(VENV / "bin/graft", "verify", status=3, PYTHONPATH=tmp_path, **variables).stdout.strip()
+
+    assert interpreter() == ""
+    (tmp_path / "tensorflow.py").touch()
+    assert interpreter() == str(PYTHON)
+    assert interpreter(GRAFT_PYTHON="mine") == "mine"
 
 
 def test_the_wheels_record_is_right_and_both_carry_the_licences(archive):
