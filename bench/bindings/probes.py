@@ -27,18 +27,18 @@ def best_call(path: str, calls: str, *rules: str) -> None:
 
 
 def growth(path: str, *rules: str) -> None:
-    """Prints by how many bytes a thousand calls raise the anonymous resident memory, after a hundred to warm up."""
+    """Prints the bytes of memory that each thousand calls add. It makes ten thousand, as the heap grows in steps."""
     import graft
 
     with open(path, "rb") as file:
         graph = file.read()
     sizes = []
-    for calls in (100, 1000):
+    for calls in (100, 10_000):
         for _ in range(calls):
             graft.optimize(graph, rules=rules, on_report=str)
         with open("/proc/self/smaps_rollup") as usage:
             sizes += [int(line.split()[1]) * 1024 for line in usage if line.startswith("Anonymous:")]
-    print(sizes[1] - sizes[0])
+    print((sizes[1] - sizes[0]) / 10)
 
 
 if __name__ == "__main__":
