@@ -218,7 +218,7 @@ def test_an_unseeded_op_is_hoisted_beside_one_that_stays():
 
 
 SEQUENTIAL = {
-    "has state": lambda: Dataset.range(4).map(seeded),
+    "has state, in a RandomUniformInt op": lambda: Dataset.range(4).map(seeded),
     "synchronous": lambda: Dataset.range(4).map(lambda x: x + 1, synchronous=True),
     "reading ahead": lambda: Dataset.range(9).map(seeded).map(lambda x: x + 1).take(1).repeat(3),
     "state of an earlier": lambda: Dataset.range(3).shuffle(3, seed=1).repeat().map(lambda x: x + 1).take(2).repeat(4),

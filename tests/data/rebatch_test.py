@@ -170,6 +170,13 @@ def test_lengths_that_turn_out_to_differ_are_an_error():
     assert len(shares) == 2 and "differ in length" in error.message
 
 
+def test_a_fused_stage_is_named_as_the_user_knows_it(tmp_path):
+    graph = judge.dataset_graph(batches().map(lambda x: x + 1, name="shift").filter(lambda x: x[0] > 1))
+    (name,) = (node.name for node in graph.node if node.op == "FilterDataset")
+    error = fail(graph, tmp_path, "default,rebatch:num_workers=2:use_fallback=false")
+    assert f"(MapDataset) of '{name}' named 'shift' is in the way" in error
+
+
 def test_a_graph_needs_a_dataset(tmp_path):
     with tf.Graph().as_default() as graph:
         tf.constant(1)

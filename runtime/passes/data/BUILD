@@ -13,6 +13,7 @@ cc_library(
     deps = [
         "//runtime/analysis:constants",
         "//runtime/graph",
+        "//runtime/io:wire",
         "//schema:op_ids",
         "@conda//:abseil",
         "@conda//:fmt",
@@ -54,7 +55,6 @@ cc_library(
         ":emitter",
         ":surroundings",
         "//runtime/engine:rules",
-        "//runtime/io:wire",
     ],
     alwayslink = True,
 )

@@ -13,9 +13,6 @@
 namespace graft::data {
 namespace {
 
-// Field 1 of tensorflow.data.Metadata, which is length-delimited.
-constexpr uint32_t kNameTag = (1 << 3) | 2;
-
 // Null for a node that the rule is building.
 const Kind* KindOf(Matcher& matcher, Value tensor) {
   return tensor.node() < 0 ? nullptr : &matcher.graph().kind(tensor.node());

@@ -21,10 +21,12 @@ constexpr std::string_view kRule = "ParallelizeMap";
 constexpr int64_t kAutotune = -1;
 
 // Empty if nothing is.
-std::string_view WhatIsInTheWay(PassContext& context, Surroundings& surroundings, Place map) {
+std::string WhatIsInTheWay(PassContext& context, Surroundings& surroundings, Place map) {
   const Function* function = FunctionIn(context.module(), map.kind().attr("f"));
   if (map.kind().attr("force_synchronous").is_true()) return "it asks to be synchronous";
-  if (function == nullptr || !surroundings.IsRepeatable(*function)) return "its function has state";
+  if (function == nullptr) return "its function is not known";
+  if (const Kind* state = surroundings.FindState(*function, false))
+    return absl::StrCat("its function has state, in a ", context.module().ops().name(state->op), " op");
   if (context.effects().InLoop(*map.graph, map.node)) return "it is in a V1 loop";
   if (surroundings.IsInspected(map)) return "something depends on which ops its pipeline has";
   if (!surroundings.MayReadAhead(map)) return "reading ahead would change the state of an earlier stage";
@@ -52,7 +54,7 @@ class ParallelizeMapsPass : public Pass {
             !graph->well_formed(node))
           continue;
         const Place map = {graph, node};
-        if (const std::string_view why = WhatIsInTheWay(context, surroundings, map); !why.empty()) {
+        if (const std::string why = WhatIsInTheWay(context, surroundings, map); !why.empty()) {
           skipped.Add(map, absl::StrCat("stays sequential, as ", why));
         } else if (context.Admit(skipped.rule(), *graph, node)) {
           Parallelize(context.module(), map);

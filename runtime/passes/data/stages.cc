@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <initializer_list>
+#include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "fmt/format.h"
+#include "fmt/ranges.h"
 #include "runtime/analysis/constants.h"
 #include "schema/constant.h"
 #include "schema/op_ids.h"
@@ -58,6 +62,23 @@ constexpr std::array<StageFacts, op::kCatalogueSize> kFacts = [] {
   return facts;
 }();
 
+// A fused stage has several. Those that TensorFlow makes up, such as "MapDataset:3", are left out.
+std::vector<std::string_view> UserNames(const Kind& kind) {
+  const Value metadata = kind.attr("metadata");
+  if (!metadata.is(Value::Type::kString)) return {};
+  return absl::StrSplit(wire::StringField(metadata.text(), kNameTag), ',',
+                        [](std::string_view name) { return !name.empty() && !absl::StrContains(name, ':'); });
+}
+
+// An added node is called "origin/Op". Empty for any other.
+std::string_view OriginName(Place place, std::string_view name, std::string_view op) {
+  const size_t slash = name.rfind('/');
+  if (!place.graph->source(place.node).empty() || slash == std::string_view::npos ||
+      !name.substr(slash + 1).starts_with(op))
+    return {};
+  return place.graph->Find(name.substr(0, slash)) == kNoNode ? "" : name.substr(0, slash);
+}
+
 }  // namespace
 
 StageFacts StageFactsOf(OpId op) { return op < kFacts.size() ? kFacts[op] : 0; }
@@ -70,8 +91,15 @@ bool IsStage(const Kind& kind) {
 
 std::string Describe(const Module& module, Place place) {
   const Function* function = module.FunctionOf(*place.graph);
-  return fmt::format("'{}' ({}){}", place.graph->name(place.node), module.ops().name(place.kind().op),
-                     function == nullptr ? "" : fmt::format(" in function '{}'", function->name));
+  const std::string name = place.graph->PeekName(place.node);
+  const std::string_view op = module.ops().name(place.kind().op);
+  const std::string_view origin = OriginName(place, name, op);
+  std::string text =
+      origin.empty() ? fmt::format("'{}' ({})", name, op) : fmt::format("a part ({}) of '{}'", op, origin);
+  if (const std::vector<std::string_view> names = UserNames(place.kind()); !names.empty())
+    text += fmt::format(" named '{}'", fmt::join(names, "' and '"));
+  if (function != nullptr) text += fmt::format(" in function '{}'", function->name);
+  return text;
 }
 
 int InputIndex(const Kind& kind, std::string_view name) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "runtime/graph/module.h"
+#include "runtime/io/wire.h"
 
 namespace graft::data {
 
@@ -53,7 +54,11 @@ struct Place {
   }
 };
 
-// As "'name' (Op)", and the function if it is in one.
+// Field 1 of tensorflow.data.Metadata, the message in a stage's `metadata` attr.
+inline constexpr uint32_t kNameTag = wire::Bytes(1);
+
+// As "'name' (Op)", with the name that the user gave the stage, and the function if it is in one. A node that a rewrite
+// added goes by the node that it was made for.
 std::string Describe(const Module& module, Place place);
 
 // These three need a well-formed node. The flat index of an OpDef input, or -1.

@@ -54,8 +54,6 @@ bool Surroundings::IsInspected(Place stage) {
 
 bool Surroundings::MayReadAhead(Place stage) { return !Holds(kKeepsState, stage) || !Holds(kShowsState, stage); }
 
-bool Surroundings::IsRepeatable(const Function& function) { return HasOnlyHarmlessEffects(function, false); }
-
 template <typename Predicate>
 std::vector<Place> Surroundings::Find(const Predicate& holds) {
   if (!candidates_) {
@@ -147,33 +145,33 @@ bool Surroundings::RunsStatefulFunction(const Kind& kind) {
   return kind.Is(fact::kCallsFunction) && IsStage(kind) &&
          std::ranges::any_of(FunctionsNamedBy(kind), [this](std::string_view name) {
            const Function* function = module_.FindFunction(name);
-           return function == nullptr || !HasOnlyHarmlessEffects(*function, true);
+           return function == nullptr || FindState(*function, true) != nullptr;
          });
 }
 
-bool Surroundings::HasOnlyHarmlessEffects(const Function& function, bool or_fresh_randomness) {
+const Kind* Surroundings::FindState(const Function& function, bool but_fresh_randomness) {
   Effects& effects = context_.effects();
-  if (!effects.OfFunction(function.name)) return true;
-  const auto [answer, is_new] = harmless_.try_emplace({&function, or_fresh_randomness}, false);
+  if (!effects.OfFunction(function.name)) return nullptr;
+  const auto [answer, is_new] = states_.try_emplace({&function, but_fresh_randomness}, nullptr);
   if (!is_new) return answer->second;
 
   absl::flat_hash_set<std::string_view> seen = {function.name};
   for (std::vector<const Function*> pending = {&function}; !pending.empty();) {
     const Function* current = pending.back();
     pending.pop_back();
-    if (current == nullptr) return false;
     for (NodeId node = 0; node < current->body.id_limit(); ++node) {
       if (current->body.Has(node, flag::kErased | flag::kArgument | flag::kResult)) continue;
       const Kind& kind = current->body.kind(node);
       const bool is_fresh =
-          or_fresh_randomness && kind.regular && kind.schema->FindAttr("seed2") >= 0 && !IsSeeded(kind);
-      if (kind.Is(fact::kEffects) && !IsHarmless(kind) && !is_fresh) return false;
+          but_fresh_randomness && kind.regular && kind.schema->FindAttr("seed2") >= 0 && !IsSeeded(kind);
+      if (kind.Is(fact::kEffects) && !IsHarmless(kind) && !is_fresh) return answer->second = &kind;
       for (const std::string_view name : FunctionsNamedBy(kind)) {
-        if (seen.insert(name).second && effects.OfFunction(name)) pending.push_back(module_.FindFunction(name));
+        if (!seen.insert(name).second || !effects.OfFunction(name)) continue;
+        if (pending.emplace_back(module_.FindFunction(name)) == nullptr) return answer->second = &kind;
       }
     }
   }
-  return answer->second = true;
+  return nullptr;
 }
 
 }  // namespace graft::data

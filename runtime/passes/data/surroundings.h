@@ -34,7 +34,9 @@ class Surroundings {
   // No value depends on how far ahead of its consumer this stage reads its input.
   bool MayReadAhead(Place stage);
   // Its calls may be reordered, and more may be made than are needed. They may check assertions and read files.
-  bool IsRepeatable(const Function& function);
+  bool IsRepeatable(const Function& function) { return FindState(function, false) == nullptr; }
+  // The op that makes that false, or null. Unseeded random ops may be let pass.
+  const Kind* FindState(const Function& function, bool but_fresh_randomness);
 
  private:
   // Those before kFirstBackward hold of a stage that has them and of all after it; the rest, of all before it.
@@ -61,7 +63,6 @@ class Surroundings {
   absl::flat_hash_set<Place> Spread(std::vector<Place> starts, bool forward);
   // Whether it runs a function that has effects, other than harmless ones and unseeded random ops.
   bool RunsStatefulFunction(const Kind& kind);
-  bool HasOnlyHarmlessEffects(const Function& function, bool or_fresh_randomness);
 
   PassContext& context_;
   Module& module_;
@@ -70,7 +71,7 @@ class Surroundings {
   StageFacts present_ = 0;  // Of all the ops in the module. Most traits start nowhere, which this shows at once.
   bool any_resumes_ = false;
   std::array<std::optional<absl::flat_hash_set<Place>>, kNumTraits> holders_;
-  absl::flat_hash_map<std::pair<const Function*, bool>, bool> harmless_;
+  absl::flat_hash_map<std::pair<const Function*, bool>, const Kind*> states_;
 };
 
 // Whether a random op has seeds of its own.
