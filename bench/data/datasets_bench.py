@@ -82,6 +82,15 @@ PIPELINES: dict[str, Callable[[], Any]] = {
     .filter(lambda x: x % 5 != 0)
     .filter(lambda x: x > 9),
     "two filters, the first strict": lambda: numbers().filter(lambda x: x % 100 == 0).filter(lambda x: x > 9),
+    "two filters of text, the first strict": lambda: (
+        Dataset.from_tensor_slices(tf.strings.as_string(tf.range(COUNT)))
+        .filter(lambda text: tf.strings.regex_full_match(text, ".*00"))
+        .filter(lambda text: tf.strings.to_number(text) > 9)
+    ),
+    "two costly filters, the first strict": lambda: (
+        Dataset.range(1000).filter(lambda x: tf.reduce_sum(costly(x)) > 1.9).filter(lambda x: costly(x)[0] < 0)
+    ),
+    "a map, two filters": lambda: numbers().map(tf.square).filter(lambda x: x % 3 != 0).filter(lambda x: x > 9),
     "map, filter": lambda: numbers().map(tf.square).filter(lambda x: x % 3 != 0),
     "maps and batches in a flat_map": lambda: (
         Dataset.range(200).flat_map(lambda _: Dataset.range(50).map(tf.square, 2).batch(8))
