@@ -110,6 +110,7 @@ bool Identical(Value a, Value b) {
     case Type::kConstant:
       return &a.constant() == &b.constant() || IdenticalConstants(a.constant(), b.constant());
     case Type::kFunc:
+      if (&a.func() == &b.func()) return true;
       return a.func().name == b.func().name &&
              std::ranges::equal(a.func().attrs, b.func().attrs, [](const NamedValue& x, const NamedValue& y) {
                return x.name == y.name && Identical(x.value, y.value);

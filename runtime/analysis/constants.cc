@@ -6,7 +6,8 @@ namespace graft {
 
 const Constant* ConstantOf(const Kind& kind) {
   if (kind.op != op::kConst || !kind.regular) return nullptr;
-  const Constant& constant = kind.attr("value").constant();
+  constexpr int kValueAttr = 0;
+  const Constant& constant = kind.attr_at(kValueAttr).constant();
   return constant.dtype == kind.first_output_type ? &constant : nullptr;
 }
 

@@ -18,6 +18,18 @@ T& Grown(std::vector<T>& table, size_t index) {
 
 bool Forwards(const Kind& kind) { return kind.Is(fact::kForwards | fact::kCallsFunction | fact::kRefInput); }
 
+// The attr that names all that the kind calls, as a rewrite often hands it on to a new kind. kAbsent if there is none.
+ValueId OnlyFuncAttr(const Kind& kind) {
+  if (!kind.regular || !kind.extras.empty() || kind.Is(fact::kEffectsOfCallee)) return kAbsent;
+  ValueId only = kAbsent;
+  for (size_t i = 0; i < kind.attrs.size(); ++i) {
+    if (kind.schema->attrs[i].type != Value::Type::kFunc || kind.attrs[i] == kAbsent) continue;
+    if (only != kAbsent) return kAbsent;
+    only = kind.attrs[i];
+  }
+  return only;
+}
+
 // An opaque op may be a variable, or may assign one.
 bool IsAssignedVariable(const Graph& graph, NodeId node) {
   if (!graph.kind(node).Is(fact::kRefOutput | fact::kOpaque)) return false;
@@ -75,6 +87,7 @@ struct Effects::Cache {
     for (unsettled.push_back(&start); !unsettled.empty();) {
       const Graph& body = *unsettled.back();
       unsettled.pop_back();
+      if (!body.MayHave(search.facts | fact::kCallsFunction)) continue;
       for (NodeId node = 0; node < body.id_limit(); ++node) {
         if (body.Has(node, flag::kErased | flag::kArgument | flag::kResult)) continue;
         if (body.kind(node).Is(search.facts)) found.push_back(body.id());
@@ -144,6 +157,7 @@ struct Effects::Cache {
   Search in_place = {fact::kInPlace};
   std::vector<const Graph*> unsettled;  // A member, so that its memory is reused.
   std::vector<Answer> callee_effects;   // By kind.
+  std::vector<Answer> func_effects;     // By the value of a func attr.
   // Each of these is by graph and node.
   std::vector<std::vector<Answer>> orders;
   std::vector<std::vector<Answer>> under_control_flow;
@@ -161,7 +175,12 @@ bool Effects::OfFunction(std::string_view name) { return cache_->Contains(module
 
 bool Effects::CalleesHaveEffects(const Kind& kind) {
   Answer& answer = Grown(cache_->callee_effects, kind.id);
-  if (answer == kUnasked) answer = cache_->CalleesContain(module_, kind, cache_->effects) ? kYes : kNo;
+  if (answer == kUnasked) {
+    const ValueId func = OnlyFuncAttr(kind);
+    Answer& shared = func == kAbsent ? answer : Grown(cache_->func_effects, func);
+    if (shared == kUnasked) shared = cache_->CalleesContain(module_, kind, cache_->effects) ? kYes : kNo;
+    answer = shared;
+  }
   return answer == kYes;
 }
 

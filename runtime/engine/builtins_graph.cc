@@ -74,7 +74,8 @@ Value IsConst(Matcher& m, Args args) {
 
 Value ValueOf(Matcher& m, Args args) {
   const Constant* constant = NeedConstant(m, args[0]);
-  return constant != nullptr ? ToNestedLists(*constant, m.arena()) : Value();
+  if (constant == nullptr) return {};
+  return constant->dims.empty() ? ElementAt(*constant, 0) : ToNestedLists(*constant, m.arena());
 }
 
 Value Elements(Matcher& m, Args args) {

@@ -25,17 +25,17 @@ bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
 struct Matcher::Parts {
   Parts(Module& module, Reason& reason, bool approximate_run)
       : draft(module, reason),
-        builder(draft),
+        builder(draft, match.nodes),
         planner(draft, builder, approximate_run),
         committer(draft),
         reachability(module) {}
 
+  graft::Match match;
   Draft draft;
   NodeBuilder builder;
   RewritePlanner planner;
   RewriteCommitter committer;
   Reachability reachability;
-  graft::Match match;
   std::map<const void*, std::shared_ptr<void>> analyses;
 };
 

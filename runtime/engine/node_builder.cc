@@ -30,7 +30,10 @@ DType TypeForLiteral(const AttrDef& attr, Value literal) {
 
 }  // namespace
 
-NodeBuilder::NodeBuilder(Draft& draft) : draft_(draft), reason_(draft.reason()) { recent_ids_.fill(kEmptyString); }
+NodeBuilder::NodeBuilder(Draft& draft, const std::vector<NodeId>& matched)
+    : draft_(draft), reason_(draft.reason()), matched_(matched) {
+  recent_ids_.fill(kEmptyString);
+}
 
 // The inputs' dtypes, a byte each, or 0 unless they are a few tensors. Leaves those in inputs_.
 uint64_t NodeBuilder::InputSignature(std::span<const Value> inputs) {
@@ -116,7 +119,7 @@ Value NodeBuilder::With(NodeId node, std::span<const NamedValue> attrs) {
 bool NodeBuilder::SetAttrs(const OpSchema& schema, std::span<const NamedValue> attrs) {
   attrs_.assign(schema.attrs.size(), Value());
   undeclared_.clear();
-  const auto dtype = std::ranges::find(attrs, "dtype", &NamedValue::name);
+  const auto dtype = std::ranges::find(attrs, std::string_view("dtype"), &NamedValue::name);
   const DType element_type =
       dtype != attrs.end() && dtype->value.is(Type::kDType) ? dtype->value.dtype() : DType::kInvalid;
   for (const NamedValue& attr : attrs) {
@@ -226,6 +229,17 @@ std::optional<Tensor> NodeBuilder::ToTensor(Value value, DType type) {
   return std::nullopt;
 }
 
+ValueId NodeBuilder::InternAttr(Value value) {
+  ValueTable& values = draft_.module().values();
+  // A function is nearly always carried over from a matched node, which spares a look-up in a large table.
+  for (const NodeId node : value.is(Type::kFunc) ? matched_ : std::span<const NodeId>()) {
+    for (const ValueId id : draft_.graph().kind(node).attrs) {
+      if (id != kAbsent && values[id].is(Type::kFunc) && &values[id].func() == &value.func()) return id;
+    }
+  }
+  return values.Intern(value, &draft_.arena());
+}
+
 const Kind* NodeBuilder::InternKind(OpId op, const OpSchema& schema) {
   Module& module = draft_.module();
   attr_ids_.assign(attrs_.size(), kAbsent);
@@ -234,8 +248,7 @@ const Kind* NodeBuilder::InternKind(OpId op, const OpSchema& schema) {
     if (!value.known() || (value.is_implicit() && Identical(value, schema.attrs[i].default_value))) continue;
     ValueId& recent = recent_ids_[i % recent_ids_.size()];
     // Comparing large constants would read them.
-    if (value.is(Type::kConstant) || !Identical(value, module.values()[recent]))
-      recent = module.values().Intern(value, &draft_.arena());
+    if (value.is(Type::kConstant) || !Identical(value, module.values()[recent])) recent = InternAttr(value);
     attr_ids_[i] = recent;
   }
   const Kind& kind = module.kinds().Intern(op, attr_ids_, {});
@@ -247,6 +260,7 @@ bool NodeBuilder::IsValid(const Kind& kind) {
   if (valid_kinds_[kind.id]) return true;
   for (int i = 0; i < std::ssize(kind.attrs); ++i) {
     const AttrDef& attr = kind.schema->attrs[i];
+    if (kind.regular && attr.allowed.empty() && !attr.minimum) continue;
     const Value value = kind.attr_at(i);
     if (value.known() && attr.Allows(value)) continue;
     return reason_.Because([&] {

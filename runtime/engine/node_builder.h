@@ -12,7 +12,8 @@ namespace graft {
 
 class NodeBuilder {
  public:
-  explicit NodeBuilder(Draft& draft);
+  // `matched` lists the nodes that the current rule has matched.
+  NodeBuilder(Draft& draft, const std::vector<NodeId>& matched);
 
   // `inputs` has one value for each OpDef input. Each of these returns unknown, with a reason, if no such node can be.
   Value Build(OpId op, std::span<const Value> inputs, std::span<const NamedValue> attrs);
@@ -28,6 +29,7 @@ class NodeBuilder {
   bool InferAttrs(const OpSchema& schema, std::span<const Value> inputs);
   void InferFromTensor(const AttrDef& attr, Value& inferred, DType type);
   bool ConvertInputs(const OpSchema& schema, std::span<const Value> inputs);
+  ValueId InternAttr(Value value);
   const Kind* InternKind(OpId op, const OpSchema& schema);
   bool IsValid(const Kind& kind);
   Value ToAttr(Value value, Value::Type type, DType element_type);
@@ -35,6 +37,7 @@ class NodeBuilder {
 
   Draft& draft_;
   Reason& reason_;
+  const std::vector<NodeId>& matched_;
   // The node being built. These are members so that their memory is reused.
   std::vector<Value> attrs_;
   std::vector<NamedValue> undeclared_;

@@ -9,8 +9,8 @@
 namespace graft {
 namespace {
 
-// Far more than a rule that fires gets, as each sweep of each round may ask about every weight again.
-constexpr size_t kDeclinedBytesPerWork = 16 << 10;
+// More than a rule that fires gets, as each sweep of each round may ask about every weight again.
+constexpr size_t kDeclinedBytesPerWork = 4 << 10;
 // A node with more goes to the end of the sweep, or it would be tried once for each of its inputs that is rewritten.
 constexpr int kMaxInputsRetriedAtOnce = 64;
 
@@ -74,7 +74,7 @@ class Driver {
   absl::Status Run() {
     for (int round = 1;; ++round) {
       const int64_t rewrites_before = context_.num_rewrites();
-      for (Graph* graph : context_.module().AllGraphs()) Sweep(*graph);
+      SweepAll();
       if (!status_.ok() || context_.num_rewrites() == rewrites_before) return status_;
       if (!context_.MayRepeat(round, /*may_cycle=*/true)) return status_;
       context_.ResetAnalyses();
@@ -92,9 +92,19 @@ class Driver {
     return ids_[rule];
   }
 
+  void SweepAll() {
+    // Rules only add to this list, and only a rewrite in a graph changes it.
+    const std::vector<Graph*> graphs = context_.module().AllGraphs();
+    closed_.resize(graphs.size());
+    for (size_t i = 0; i < graphs.size(); ++i) {
+      if (closed_[i]) continue;
+      matcher_.SetGraph(*graphs[i]);
+      closed_[i] = !matcher_.reason().wanted() && !openings_.MayMatchAnywhere(matcher_);
+      if (!closed_[i]) Sweep(*graphs[i]);
+    }
+  }
+
   void Sweep(Graph& graph) {
-    matcher_.SetGraph(graph);
-    if (!matcher_.reason().wanted() && !openings_.MayMatchAnywhere(matcher_)) return;
     std::vector<NodeId>& revisit = matcher_.revisit();
     std::vector<NodeId> order = TopologicalOrder(graph);
     ahead_.assign(graph.id_limit(), 1);
@@ -165,6 +175,7 @@ class Driver {
   std::vector<PassContext::RuleId> ids_;  // By rule.
   Candidates candidates_;
   std::vector<uint8_t> ahead_;  // By node: the sweep has yet to reach it.
+  std::vector<bool> closed_;    // By place among the graphs: no rule can match anywhere in it.
   absl::Status status_;
 };
 

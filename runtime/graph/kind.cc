@@ -25,21 +25,32 @@ struct Key {
   Key(const Kind* kind) : Key(kind->op, kind->attrs, kind->extras) {}  // NOLINT(google-explicit-constructor)
 };
 
-struct KeyHash {
-  using is_transparent = void;
-  size_t operator()(const Key& key) const {
-    const auto bytes = [](auto items) {
-      return std::string_view(reinterpret_cast<const char*>(items.data()), items.size_bytes());
-    };
-    return absl::HashOf(key.op, bytes(key.attrs), bytes(key.extras));
-  }
+size_t HashOf(const Key& key) {
+  const auto bytes = [](auto items) {
+    return std::string_view(reinterpret_cast<const char*>(items.data()), items.size_bytes());
+  };
+  return absl::HashOf(key.op, bytes(key.attrs), bytes(key.extras));
+}
+
+bool operator==(const Key& a, const Key& b) {
+  return a.op == b.op && std::ranges::equal(a.attrs, b.attrs) && std::ranges::equal(a.extras, b.extras);
+}
+
+// The hash is kept, so that the table can grow without a visit to each kind.
+template <typename T>
+struct Hashed {
+  T item;
+  size_t hash;
 };
 
-struct KeyEqual {
+struct KeptHash {
   using is_transparent = void;
-  bool operator()(const Key& a, const Key& b) const {
-    return a.op == b.op && std::ranges::equal(a.attrs, b.attrs) && std::ranges::equal(a.extras, b.extras);
-  }
+  size_t operator()(const auto& hashed) const { return hashed.hash; }
+};
+
+struct SameKey {
+  using is_transparent = void;
+  bool operator()(const auto& a, const auto& b) const { return a.hash == b.hash && Key(a.item) == Key(b.item); }
 };
 
 bool HasType(Value value, const AttrDef& attr) {
@@ -77,12 +88,20 @@ DType TypeAt(const Kind& kind, std::span<const ArgDef> args, std::span<const int
   return arg.type;
 }
 
-void DeriveSignature(Kind& kind, Arena& arena) {
+// Kinds of one op often differ only in a name, a function or a constant, and then `sibling` has most of the answer.
+void DeriveSignature(Kind& kind, const Kind* sibling, Arena& arena) {
+  const bool has_sibling = sibling != nullptr && sibling->regular;
+  bool same_lengths = has_sibling;
   for (size_t i = 0; i < kind.attrs.size(); ++i) {
-    if (!HasType(kind.attr_at(static_cast<int>(i)), kind.schema->attrs[i])) return;
+    if (has_sibling && kind.attrs[i] == sibling->attrs[i]) continue;
+    const AttrDef& attr = kind.schema->attrs[i];
+    if (!HasType(kind.attr_at(static_cast<int>(i)), attr)) return;
+    same_lengths &= attr.type != (attr.is_list ? Type::kDType : Type::kInt);
   }
-  const std::span<const int> input_starts = ArgStarts(kind, kind.schema->inputs, arena);
-  const std::span<const int> output_starts = ArgStarts(kind, kind.schema->outputs, arena);
+  const std::span<const int> input_starts =
+      same_lengths ? sibling->input_starts : ArgStarts(kind, kind.schema->inputs, arena);
+  const std::span<const int> output_starts =
+      same_lengths ? sibling->output_starts : ArgStarts(kind, kind.schema->outputs, arena);
   if (input_starts.empty() || output_starts.empty()) return;
   kind.regular = true;
   kind.input_starts = input_starts;
@@ -159,7 +178,8 @@ bool Kind::output_is_ref(int port) const {
 }
 
 struct KindTable::Index {
-  absl::flat_hash_set<const Kind*, KeyHash, KeyEqual> kinds;
+  absl::flat_hash_set<Hashed<const Kind*>, KeptHash, SameKey> kinds;
+  std::vector<const Kind*> newest;     // By op.
   std::vector<const Kind*> canonical;  // By id, once asked for.
 };
 
@@ -168,19 +188,24 @@ KindTable::KindTable(const OpTable& ops, ValueTable& values, Arena& arena)
 KindTable::~KindTable() = default;
 
 const Kind& KindTable::Intern(OpId op, std::span<const ValueId> attrs, std::span<const ExtraAttr> extras) {
-  return **index_->kinds.lazy_emplace(Key(op, attrs, extras), [&](const auto& insert) {
+  const Key key(op, attrs, extras);
+  const size_t hash = HashOf(key);
+  const auto add = [&](const auto& insert) {
     Kind& kind = *arena_.New(Kind{.id = static_cast<uint32_t>(kinds_.size()),
                                   .op = op,
                                   .schema = ops_.schema(op),
                                   .attrs = arena_.CopyArray(attrs),
                                   .extras = arena_.CopyArray(extras),
                                   .values = &values_});
-    if (kind.schema != nullptr) DeriveSignature(kind, arena_);
+    if (op >= index_->newest.size()) index_->newest.resize(op + 1);
+    if (kind.schema != nullptr) DeriveSignature(kind, index_->newest[op], arena_);
+    index_->newest[op] = &kind;
     DeriveFacts(kind);
     all_facts_ |= kind.facts;
     kinds_.push_back(&kind);
-    insert(&kind);
-  });
+    insert(Hashed<const Kind*>{&kind, hash});
+  };
+  return *index_->kinds.lazy_emplace(Hashed<Key>{key, hash}, add)->item;
 }
 
 const Kind& KindTable::Make(OpId op, Items<NamedValue> attrs, Arena* donor) {
@@ -230,7 +255,7 @@ const Kind& KindTable::Canonical(const Kind& kind) {
     if (ClassifyInternalAttr(values_[extra.name].text()) == InternalAttr::kHint) continue;
     extras.push_back({extra.name, values_.Canonical(extra.value)});
   }
-  const bool unchanged = KeyEqual()(&kind, Key(kind.op, attrs, extras));
+  const bool unchanged = Key(&kind) == Key(kind.op, attrs, extras);
   return *(canonical[kind.id] = unchanged ? &kind : &Intern(kind.op, attrs, extras));
 }
 
