@@ -88,7 +88,7 @@ PIPELINES: dict[str, Callable[[], Any]] = {
         .filter(lambda text: tf.strings.to_number(text) > 9)
     ),
     "two costly filters, the first strict": lambda: (
-        Dataset.range(1000).filter(lambda x: tf.reduce_sum(costly(x)) > 1.9).filter(lambda x: costly(x)[0] < 0)
+        Dataset.range(1000).filter(lambda x: tf.reduce_sum(costly(x)) > 1.6).filter(lambda x: costly(x)[0] < 0)
     ),
     "a map, two filters": lambda: numbers().map(tf.square).filter(lambda x: x % 3 != 0).filter(lambda x: x > 9),
     "map, filter": lambda: numbers().map(tf.square).filter(lambda x: x % 3 != 0),
