@@ -153,10 +153,7 @@ cc_library(
 
 cc_library(
     name = "verify",
-    srcs = glob(
-        ["verify.cc"],
-        allow_empty = True,
-    ),
+    srcs = ["verify.cc"],
     deps = [
         ":rule_files",
         "//authoring/verify",

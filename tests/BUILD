@@ -7,5 +7,6 @@ filegroup(
         "binary.py",
         "judge.py",
         "//:graft",
+        "//authoring/verify:python",
     ],
 )

@@ -25,6 +25,25 @@ std::vector<std::string> Show(std::string_view title, const TestGraph& graph, st
   return lines;
 }
 
+// The rules that came nearest to firing.
+void ShowMisses(const compiler::Unit& unit, const std::map<std::string, Miss>& furthest,
+                std::vector<std::string>& details) {
+  constexpr size_t kMostShown = 3;
+  std::vector<std::pair<std::string, Miss>> misses(furthest.begin(), furthest.end());
+  std::ranges::stable_sort(misses, std::greater(), [](const auto& entry) { return entry.second.progress; });
+  misses.resize(std::min(misses.size(), kMostShown));
+  for (const auto& [rule, miss] : misses) {
+    details.push_back(absl::StrCat("declined: ", rule, " (line ", miss.line, ", column ", miss.column,
+                                   "): ", ReasonFor(unit, rule, miss)));
+  }
+}
+
+TestOutcome Failure(std::string_view what, const absl::Status& status) {
+  return {.message = absl::StrCat(what, status.message())};
+}
+
+}  // namespace
+
 // The engine has no reason to give for a guard, so the guard is quoted.
 std::string ReasonFor(const compiler::Unit& unit, std::string_view rule_name, const Miss& miss) {
   if (!miss.reason.empty()) return miss.reason;
@@ -40,34 +59,13 @@ std::string ReasonFor(const compiler::Unit& unit, std::string_view rule_name, co
   return "this does not hold";
 }
 
-// The rules that came nearest to firing.
-void ShowMisses(const compiler::Unit& unit, const std::map<std::string, Miss>& furthest,
-                std::vector<std::string>& details) {
-  constexpr size_t kMostShown = 3;
-  std::vector<std::pair<std::string, Miss>> misses(furthest.begin(), furthest.end());
-  std::ranges::stable_sort(misses, std::greater(), [](const auto& entry) { return entry.second.progress; });
-  misses.resize(std::min(misses.size(), kMostShown));
-  for (const auto& [rule, miss] : misses) {
-    details.push_back(absl::StrCat("declined: ", rule, " (line ", miss.line, ", column ", miss.column,
-                                   "): ", ReasonFor(unit, rule, miss)));
-  }
-}
-
-absl::StatusOr<RunStatistics> RunPass(const compiler::Compilation& compilation, Module& module,
-                                      const RunSettings& settings) {
-  const PassDefinition definition = InterpretedPass(compilation.program);
+absl::StatusOr<RunStatistics> RunPass(const PassDefinition& definition, Module& module, const RunSettings& settings) {
   absl::StatusOr<std::unique_ptr<Pass>> pass = definition.create({});
   if (!pass.ok()) return pass.status();
   std::vector<Stage> stages(1);
   stages[0].push_back({definition.name, *std::move(pass)});
   return RunPasses(module, stages, settings);
 }
-
-TestOutcome Failure(std::string_view what, const absl::Status& status) {
-  return {.message = absl::StrCat(what, status.message())};
-}
-
-}  // namespace
 
 TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::checked::Test& test,
                     std::span<const std::string> op_lists) {
@@ -76,7 +74,8 @@ TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::ch
   const absl::StatusOr<TestGraph> expected = BuildTestGraph(*compilation.unit, test, TestSide::kExpected, op_lists);
   if (!expected.ok()) return Failure("its expected graph cannot be built: ", expected.status());
 
-  const absl::StatusOr<RunStatistics> statistics = RunPass(compilation, *actual->module, {.approximate = true});
+  const PassDefinition pass = InterpretedPass(compilation.program);
+  const absl::StatusOr<RunStatistics> statistics = RunPass(pass, *actual->module, {.approximate = true});
   if (!statistics.ok()) return Failure("", statistics.status());
   TestOutcome outcome{.actual = *std::move(actual)};
   for (const RuleCount& rule : statistics->rules) {
@@ -102,7 +101,7 @@ TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::ch
     const auto [entry, added] = furthest.try_emplace(std::string(miss.rule), miss);
     if (miss.progress > entry->second.progress) entry->second = miss;
   };
-  if (RunPass(compilation, *outcome.actual.module, {.approximate = true, .on_miss = record}).ok()) {
+  if (RunPass(pass, *outcome.actual.module, {.approximate = true, .on_miss = record}).ok()) {
     for (const std::string& rule : outcome.fired) furthest.erase(rule);
     ShowMisses(*compilation.unit, furthest, outcome.details);
   }

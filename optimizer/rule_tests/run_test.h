@@ -7,6 +7,8 @@
 
 #include "compiler/compile.h"
 #include "optimizer/rule_tests/test_graph.h"
+#include "runtime/engine/pass_manager.h"
+#include "runtime/engine/pass_registry.h"
 
 namespace graft {
 
@@ -23,5 +25,10 @@ struct TestOutcome {
 // Runs the file's pass, approximate rules included, on the test's graph. The compilation must have a program.
 TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::checked::Test& test,
                     std::span<const std::string> op_lists = {});
+
+absl::StatusOr<RunStatistics> RunPass(const PassDefinition& definition, Module& module, const RunSettings& settings);
+
+// Why one of the unit's rules declined, in a few words.
+std::string ReasonFor(const compiler::Unit& unit, std::string_view rule_name, const Miss& miss);
 
 }  // namespace graft

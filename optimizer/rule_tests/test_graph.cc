@@ -51,7 +51,7 @@ absl::Status AddFunction(const compiler::Unit& unit, const checked::Rule& source
   return absl::OkStatus();
 }
 
-NodeId AddSink(Module& module, Tensor result, size_t index) {
+NodeId NewSink(Module& module, Tensor result, size_t index) {
   Graph& graph = module.graph();
   const std::string name = absl::StrCat("results/", index);
   // No rule matches a fed node.
@@ -77,8 +77,14 @@ std::vector<Tensor> TestGraph::results() const {
   return tensors;
 }
 
-absl::StatusOr<TestGraph> BuildTestGraph(const compiler::Unit& unit, const checked::Test& test, TestSide side,
-                                         std::span<const std::string> op_lists) {
+Tensor TestGraph::AddInput(std::string_view name, DType type, Value shape) {
+  const Kind& kind = module->kinds().Make(op::kPlaceholder, {{"dtype", Value::Of(type)}, {"shape", shape}});
+  return {inputs.emplace_back(module->graph().AddNamed(name, kind, {}, flag::kKept))};
+}
+
+void TestGraph::AddSink(Tensor result) { sinks.push_back(NewSink(*module, result, sinks.size())); }
+
+TestGraph EmptyTestGraph(const compiler::Unit& unit, std::span<const std::string> op_lists) {
   TestGraph built{std::make_unique<Module>()};
   Module& module = *built.module;
   // The version of TensorFlow 2.19. In a graph with none, a scalar placeholder's shape would be unknown.
@@ -86,6 +92,13 @@ absl::StatusOr<TestGraph> BuildTestGraph(const compiler::Unit& unit, const check
   module.producer = kProducer;
   for (const std::string& ops : op_lists) module.ops().AddOpList(ops);
   for (const std::string& ops : unit.definitions.op_lists) module.ops().AddOpList(ops);
+  return built;
+}
+
+absl::StatusOr<TestGraph> BuildTestGraph(const compiler::Unit& unit, const checked::Test& test, TestSide side,
+                                         std::span<const std::string> op_lists) {
+  TestGraph built = EmptyTestGraph(unit, op_lists);
+  Module& module = *built.module;
   for (const checked::Rule& function : test.functions) {
     if (absl::Status added = AddFunction(unit, function, module); !added.ok()) return added;
   }
@@ -93,14 +106,10 @@ absl::StatusOr<TestGraph> BuildTestGraph(const compiler::Unit& unit, const check
   const size_t count = before ? test.num_before : test.graphs.results.size() - test.num_before;
   absl::StatusOr<std::vector<Tensor>> results =
       Build(unit, test.graphs, before ? 0 : test.num_before, count, module, module.graph(),
-            [&](const checked::Variable& input) {
-              const Kind& kind =
-                  module.kinds().Make(op::kPlaceholder, {{"dtype", Value::Of(input.dtype)}, {"shape", input.shape}});
-              return Tensor{built.inputs.emplace_back(module.graph().AddNamed(input.name, kind, {}, flag::kKept))};
-            });
+            [&](const checked::Variable& input) { return built.AddInput(input.name, input.dtype, input.shape); });
   if (!results.ok()) return results.status();
   if (count == 0) results->push_back({module.graph().AddNamed("nothing", module.kinds().Make(op::kNoOp, {}), {})});
-  for (const Tensor result : *results) built.sinks.push_back(AddSink(module, result, built.sinks.size()));
+  for (const Tensor result : *results) built.AddSink(result);
   return built;
 }
 

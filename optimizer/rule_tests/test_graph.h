@@ -23,7 +23,13 @@ struct TestGraph {
 
   // What the sinks take now. A node with no outputs has kControlPort.
   std::vector<Tensor> results() const;
+
+  Tensor AddInput(std::string_view name, DType type, Value shape);
+  void AddSink(Tensor result);
 };
+
+// It knows the custom ops that the unit imports, and those of `op_lists`.
+TestGraph EmptyTestGraph(const compiler::Unit& unit, std::span<const std::string> op_lists);
 
 enum class TestSide : uint8_t { kBefore, kExpected };
 

@@ -5,7 +5,7 @@ import functools
 import graphlib
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels
 from tensorflow.python.saved_model import loader_impl
 
+from authoring.verify.python.running import nodes_that_run
 from tests import judge
 
 tf1 = tf.compat.v1
@@ -34,22 +35,6 @@ def seed_random_ops(graph: Any) -> None:
     for node in judge.all_nodes(graph):
         if re.search("Random|Truncated|Sampler|Multinomial", node.op) and not re.search("Stateless|Dataset", node.op):
             node.attr["seed"].i, node.attr["seed2"].i = 1, zlib.crc32(node.name.encode())
-
-
-def _callees(node: Any) -> Iterator[str]:
-    yield node.op
-    for attr in node.attr.values():
-        yield from (function.name for function in (attr.func, *attr.list.func) if function.name)
-
-
-def nodes_that_run(graph: Any, is_wanted: Callable[[str], Any]) -> set[str]:
-    """The top-level nodes that are a wanted op, or call one."""
-    callees = {f.signature.name: {name for n in f.node_def for name in _callees(n)} for f in graph.library.function}
-    names = {name for node in judge.all_nodes(graph) for name in _callees(node)}
-    found = {name for name in names if name not in callees and is_wanted(name)}
-    while more := {function for function, called in callees.items() if called & found} - found:
-        found |= more
-    return {node.name for node in graph.node if found.intersection(_callees(node))}
 
 
 @functools.cache

@@ -1,0 +1,105 @@
+#include "authoring/verify/hints.h"
+
+#include <algorithm>
+#include <set>
+
+namespace graft::verify {
+namespace {
+
+using compiler::checked::Expr;
+using compiler::checked::kNone;
+using compiler::checked::VariableId;
+
+// What an expression depends on, through lets too.
+struct Mentions {
+  std::set<VariableId> read;
+  std::vector<Value> literals;
+  bool shapes = false;
+};
+
+class HintFinder {
+ public:
+  HintFinder(const compiler::checked::Rule& rule, Arena& arena)
+      : rule_(rule), arena_(arena), lets_(rule.variables.size()) {
+    hints_.variables.resize(rule.variables.size());
+  }
+
+  Hints Run() {
+    for (const compiler::checked::Clause& clause : rule_.clauses) {
+      Mentions mentions;
+      Visit(clause.value, false, mentions);
+      if (clause.is_guard()) {
+        Record(mentions);
+      } else {
+        lets_[clause.variable] = std::move(mentions);
+      }
+    }
+    Mentions unused;
+    for (const Expr& result : rule_.results) Visit(result, false, unused);
+    return std::move(hints_);
+  }
+
+ private:
+  void Record(const Mentions& mentions) {
+    for (const Value literal : mentions.literals) {
+      for (const VariableId variable : mentions.read) hints_.variables[variable].literals.push_back(literal);
+      constexpr int64_t kLargestSize = 1024;
+      if (mentions.shapes && literal.is(Value::Type::kInt) && literal.integer() > 4 &&
+          literal.integer() <= kLargestSize)
+        hints_.sizes.push_back(literal.integer());
+      if (literal.is(Value::Type::kString)) hints_.words.push_back(literal.text());
+    }
+  }
+
+  static void AddLiteral(Value literal, Mentions& mentions) {
+    constexpr size_t kMost = 256;
+    if (mentions.literals.size() >= kMost) return;
+    mentions.literals.push_back(literal);
+    for (const Value item : literal.items()) AddLiteral(item, mentions);
+  }
+
+  void VisitVariable(VariableId id, bool as_constant, Mentions& mentions) {
+    const compiler::checked::Variable& variable = rule_.variables[id];
+    if (variable.list != kNone) return VisitVariable(variable.list, as_constant, mentions);
+    const Mentions& through = lets_[id];
+    mentions.read.insert(through.read.begin(), through.read.end());
+    for (const Value literal : through.literals) AddLiteral(literal, mentions);
+    mentions.shapes |= through.shapes;
+    hints_.variables[id].constant |= as_constant;
+    if (as_constant || variable.type.base != compiler::Type::kTensor) mentions.read.insert(id);
+  }
+
+  // `as_constant` says that the tensors in the expression must be constants.
+  void Visit(const Expr& expr, bool as_constant, Mentions& mentions) {
+    if (expr.is(Expr::Kind::kSlot)) return VisitVariable(expr.index, as_constant, mentions);
+    if (expr.is(Expr::Kind::kLiteral)) return AddLiteral(expr.literal, mentions);
+    if (expr.calls("!") && expr.args[0].calls("is_const")) return;
+    if (expr.is(Expr::Kind::kList) && std::ranges::all_of(expr.args, &Value::known, &Expr::literal)) {
+      std::vector<Value> items;
+      for (const Expr& item : expr.args) items.push_back(item.literal);
+      return AddLiteral(Value::List(arena_.CopyArray<Value>(items)), mentions);
+    }
+    const bool of_variable = !expr.args.empty() && expr.args[0].is(Expr::Kind::kSlot);
+    if (expr.is(Expr::Kind::kAttr) && of_variable) mentions.read.insert(expr.args[0].index);
+    if (expr.calls("value") && of_variable) hints_.variables[expr.args[0].index].scalar = true;
+    hints_.reads_devices |= expr.calls("device");
+    hints_.compares_tensors |= expr.calls("same") || expr.calls("$same");
+    const bool of_shape = expr.calls("shape") || expr.calls("rank");
+    mentions.shapes |= of_shape;
+    const bool reads = expr.calls("value") || expr.calls("elements") || expr.calls("is_const") ||
+                       expr.calls("is_finite") || expr.calls("fold");
+    const bool describes = of_shape || expr.calls("op") || expr.calls("dtype") || expr.is(Expr::Kind::kAttr);
+    for (const Expr& arg : expr.args) Visit(arg, reads || (as_constant && !describes), mentions);
+  }
+
+  const compiler::checked::Rule& rule_;
+  Arena& arena_;
+  std::vector<Mentions> lets_;  // By VariableId.
+  Hints hints_;
+};
+
+}  // namespace
+
+Hints FindHints(const compiler::checked::Rule& rule, Arena& arena) { return HintFinder(rule, arena).Run(); }
+
+}  // namespace graft::verify

@@ -1,0 +1,29 @@
+// What a rule's guards suggest about the graphs that it fires on. A hint only makes a choice likelier.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/checked.h"
+
+namespace graft::verify {
+
+struct VariableHints {
+  bool constant = false;  // The rule reads its value, or asks whether it has one.
+  bool scalar = false;    // It reads the value as one number.
+  // Those in the guards that read its value or its attrs, each list before its items.
+  std::vector<Value> literals;
+};
+
+struct Hints {
+  std::vector<VariableHints> variables;  // By VariableId.
+  std::vector<int64_t> sizes;            // Numbers that guards hold against shapes.
+  std::vector<std::string_view> words;   // All strings in the guards, which may name ops.
+  bool reads_devices = false;
+  bool compares_tensors = false;
+};
+
+// The result points into `rule`. Lists that the guards spell item by item are made in `arena`.
+Hints FindHints(const compiler::checked::Rule& rule, Arena& arena);
+
+}  // namespace graft::verify

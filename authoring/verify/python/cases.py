@@ -1,0 +1,243 @@
+"""Runs a small graph before and after one rewrite on many inputs, and shrinks those on which the two differ."""
+
+import contextlib
+import dataclasses
+import functools
+import resource
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from authoring.verify.python import comparison, pipelines, running, spelling, values
+from authoring.verify.python.kernels import Kernels
+
+Feed = dict[str, np.ndarray]
+
+_MOST_ELEMENTS = 60
+_MOST_SHRINKING_RUNS = 400
+_SECONDS = 20
+# An edge value may be taken for a size.
+_MOST_BYTES = 4 << 30
+# For the dimensions that a test leaves open.
+_SIZES = [2, 3, 1, 4, 6]
+
+
+class Side:
+    """One of the two graphs. `announce` is told before it runs, in case that takes the process down."""
+
+    def __init__(self, graph: Any, specs: dict[str, Any], announce: Callable[[], None]) -> None:
+        self.graph = graph
+        self.specs = specs
+        self._announce = announce
+        self._session: Any = None
+        self._is_random = any(running.is_random(node.op) for node in running.all_nodes(graph))
+        self._inputs = {f"{node.name}:0" for node in graph.node if node.op == "Placeholder"}
+
+    def close(self) -> None:
+        if self._session is not None:
+            self._session.close()
+        self._session = None
+
+    def fetch(self, tensors: list[str], feed: Feed) -> list[Any]:
+        if self._is_random:
+            self.close()
+        if self._session is None:
+            config = running.plain_config()
+            config.inter_op_parallelism_threads = -1  # The caller's own thread.
+            self._session = running.session(self.graph, config)
+        return self._session.run(tensors, feed)
+
+    def run(self, feed: Feed) -> list[Any] | Exception:
+        """The results. That of a dataset is the list of its elements."""
+        self._announce()
+        feed = {name: value for name, value in feed.items() if name in self._inputs}
+        try:
+            tensors = [name for name, spec in self.specs.items() if spec is None]
+            fetched = iter(self.fetch(tensors, feed) if tensors else [])
+            return [
+                next(fetched) if spec is None else pipelines.read(self.graph, name, spec, feed, _MOST_ELEMENTS)
+                for name, spec in self.specs.items()
+            ]
+        except (tf.errors.OpError, ValueError) as failure:
+            return failure
+
+
+@dataclasses.dataclass
+class Mismatch:
+    how: str
+    expected: Any
+    actual: Any
+
+
+def _differences(
+    expected: list[Any], actual: list[Any], tolerances: list[float], scales: list[float]
+) -> Iterator[Mismatch]:
+    for index, (one, other, tolerance) in enumerate(zip(expected, actual, tolerances, strict=True)):
+        if isinstance(one, list):
+            _, how = pipelines.first_difference(one, other, tolerance) or (0, None)
+        else:
+            how = None if one is None else comparison.difference(one, other, tolerance, scales[index])
+        if how:
+            yield Mismatch(f"in result {index}, {how}" if expected[1:] else how, one, other)
+
+
+@dataclasses.dataclass
+class Trial:
+    before: Side
+    after: Side
+    approximate: bool
+    usual_feeds: Iterator[Feed]
+    evidence: int = 0
+    obstacle: str = "its results are all empty or NaN"
+
+    def judge(self, feed: Feed) -> Mismatch | None:
+        expected = self.before.run(feed)
+        at_once = (
+            [one[0] for one in expected if isinstance(one, list) and one] if isinstance(expected, list) else [expected]
+        )
+        if failure := next((one for one in at_once if isinstance(one, Exception)), None):
+            self.obstacle = f"the original fails: {spelling.error(failure)}"
+            return None
+        assert isinstance(expected, list)
+        actual = self.after.run(feed)
+        if isinstance(actual, Exception):
+            return Mismatch("the replacement fails", expected[0], actual)
+        tolerances = [self._tolerance(one) for one in expected]
+        if any(_differences(expected, actual, tolerances, [0] * len(expected))):
+            if self._is_left_open(feed, expected):
+                self.obstacle = "TensorFlow leaves its results open"
+                return None
+            scales = self._scales if self.approximate else [0.0] * len(expected)
+            if self.approximate:
+                tolerances = [a + 4 * b for a, b in zip(tolerances, self._noise(feed, expected), strict=True)]
+            if mismatch := next(_differences(expected, actual, tolerances, scales), None):
+                return mismatch
+        self.evidence += comparison.is_evidence(expected)
+        return None
+
+    def _tolerance(self, expected: Any) -> float:
+        if not self.approximate:
+            return 0
+        return comparison.TOLERANCE if isinstance(expected, list) else comparison.tolerance_for(expected)
+
+    @functools.cached_property
+    def _scales(self) -> list[float]:
+        """How large each result often gets. A small tensor may lie wholly in a tail, as of a GELU, where none is."""
+        sizes = [
+            [
+                comparison.largest(np.asarray(one))
+                if isinstance(one, np.ndarray | np.generic) and comparison.is_inexact(one.dtype)
+                else 0
+                for one in results
+            ]
+            for results in map(self.before.run, self.usual_feeds)
+            if isinstance(results, list)
+        ]
+        return list(np.quantile(sizes or [[0] * len(self.before.specs)], 0.8, axis=0))
+
+    def _is_left_open(self, feed: Feed, expected: list[Any]) -> bool:
+        """Whether the original may disagree with itself, or has a Relu of -0, which gives either zero."""
+        if pipelines.unseeded_stages(self.before.graph) or comparison.difference(expected, self.before.run(feed)):
+            return True
+        rectified = [running.tensor_name(node.input[0]) for node in self.before.graph.node if node.op == "Relu"]
+        minus_zero = np.float64(-0.0).view(np.int64)
+        return any(
+            comparison.is_inexact(array.dtype) and (comparison.significant_bits(array) == minus_zero).any()
+            for array in map(np.asarray, self.before.fetch(rectified, feed) if rectified else [])
+        )
+
+    def _noise(self, feed: Feed, expected: list[Any]) -> list[float]:
+        """How far the original's results move if the inputs round otherwise. Near a cancellation or a tie, far."""
+        rng = np.random.default_rng(0)
+        noise = [0.0] * len(expected)
+        for _ in range(6):
+            nearby = dict(feed)
+            for name, array in feed.items():
+                if comparison.is_inexact(array.dtype):
+                    factors = 1 + comparison.epsilon(array.dtype) * rng.choice([-2, 2], array.shape)
+                    nearby[name] = np.asarray(array * factors).astype(array.dtype)
+            moved = self.before.run(nearby)
+            for index, one in enumerate(expected):
+                if isinstance(moved, list) and not isinstance(one, list):
+                    noise[index] = max(noise[index], comparison.deviation(one, moved[index], self._scales[index]))
+        return noise
+
+    def shrink(self, feed: Feed, mismatch: Mismatch) -> Mismatch:
+        """Puts plainer values into `feed`, wherever the two sides still differ."""
+        runs = 0
+        for name in [name for name, array in feed.items() if array.dtype != object]:
+            for place in [..., *np.ndindex(feed[name].shape)]:
+                for plain in _plainer(feed[name][place], self.approximate):
+                    candidate = feed[name].copy()
+                    candidate[place] = plain
+                    if candidate.tobytes() == feed[name].tobytes():
+                        break
+                    if (runs := runs + 1) > _MOST_SHRINKING_RUNS:
+                        return mismatch
+                    if found := self.judge(feed | {name: candidate}):
+                        feed[name], mismatch = candidate, found
+                        break
+        return mismatch
+
+
+def _plainer(value: np.ndarray, approximate: bool) -> Iterator[Any]:
+    """Values to try in its place, plainest first."""
+    yield from (np.array(whole).astype(value.dtype) for whole in (0, 1, -1, 2, -2, 3, 7)[approximate:])
+    if comparison.is_inexact(value.dtype) and not np.iscomplexobj(value):
+        for digits in (1, 2, 3):
+            yield np.reshape([float(f"{float(each):.{digits}g}") for each in np.ravel(value)], value.shape)
+
+
+def _feeds(graph: Any, request: dict[str, Any]) -> Iterator[Feed]:
+    inputs = [
+        (node.name, tf.as_dtype(node.attr["dtype"].type), node.attr["shape"].shape)
+        for node in graph.node
+        if node.op == "Placeholder"
+    ]
+    if unfit := next((dtype for _, dtype, _ in inputs if not values.can_draw(dtype)), None):
+        raise LookupError(f"no values can be made up for an input of dtype {unfit.name}")
+    rng = np.random.default_rng(request["seed"])
+    flavours = values.WELL_SCALED if request["approximate"] else values.ALL
+    for run in range(request["runs"] if inputs else 1):
+        feed = {}
+        for name, dtype, declared in inputs:
+            size = _SIZES[run // 2 % len(_SIZES)]
+            guess = [size, 3] if declared.unknown_rank else [size if dim.size < 0 else dim.size for dim in declared.dim]
+            shape = request["shapes"].get(name, guess)
+            feed[f"{name}:0"] = values.draw(rng, dtype, shape, flavours[run % len(flavours)])
+        yield feed
+
+
+def check(
+    request: dict[str, Any], blobs: list[bytes], kernels: Kernels, announce: Callable[[int, int], None]
+) -> dict[str, Any]:
+    """`blobs` are the two GraphDefs, then OpLists. The results are the nodes that the request names."""
+    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if hard == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, hard))
+    graphs = [running.GraphDef.FromString(blob) for blob in blobs[:2]]
+    for graph in graphs:
+        kernels.supply(graph, blobs[2:])
+        running.seed_random_ops(graph)
+        for node in running.all_nodes(graph):
+            node.device = ""
+            if running.NOT_RUN.search(node.op):
+                raise LookupError(f"{node.op} is not run, as it reaches outside the graph")
+    sinks = [node for node in graphs[0].node if node.name in request["results"]]
+    results = [node.name if node.op == "NoOp" else f"{node.name}:0" for node in sinks]
+    specs = {name: pipelines.element_spec(graphs[0], name) for name in results}
+    before = Side(graphs[0], specs, lambda: announce(0, _SECONDS))
+    after = Side(graphs[1], specs, lambda: announce(1, _SECONDS))
+    trial = Trial(before, after, request["approximate"], _feeds(graphs[0], request | {"runs": 30}))
+    with contextlib.closing(before), contextlib.closing(after):
+        for run, feed in enumerate(_feeds(graphs[0], request)):
+            if mismatch := trial.judge(feed):
+                mismatch = trial.shrink(feed, mismatch) if request["shrink"] else mismatch
+                original, replacement = spelling.spell_pair(mismatch.expected, mismatch.actual)
+                inputs = [f"input {running.node_name(name)}: {spelling.spell(value)}" for name, value in feed.items()]
+                return {"difference": mismatch.how, "inputs": inputs, "original": original, "replacement": replacement}
+            if run == 3 and not trial.evidence and request["shapes"] and trial.obstacle.startswith("the original"):
+                break
+    return {"runs": trial.evidence, "obstacle": trial.obstacle}

@@ -1,0 +1,128 @@
+"""Brings one graph of a model into a session, with its variables, assets and tables ready."""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
+
+from authoring.verify.python import running, values
+
+_INIT_SIGNATURE = "__saved_model_init_op"
+
+
+def meta_graphs(container: str, serialized: bytes) -> list[Any]:
+    if container == "SavedModel":
+        return list(saved_model_pb2.SavedModel.FromString(serialized).meta_graphs)
+    if container == "MetaGraphDef":
+        return [meta_graph_pb2.MetaGraphDef.FromString(serialized)]
+    meta = meta_graph_pb2.MetaGraphDef()
+    meta.graph_def.ParseFromString(serialized)
+    return [meta]
+
+
+def components(tensors: Any) -> dict[str, str]:
+    """The tensors of a signature's inputs or outputs by key. A sparse or ragged one has several."""
+    found: dict[str, str] = {}
+    for key, info in sorted(tensors.items()):
+        if info.HasField("coo_sparse"):
+            found |= {f"{key}.{field.name.split('_tensor')[0]}": name for field, name in info.coo_sparse.ListFields()}
+        elif info.HasField("composite_tensor"):
+            found |= {f"{key}.{index}": part.name for index, part in enumerate(info.composite_tensor.components)}
+        else:
+            found[key] = info.name
+    return found
+
+
+class Loaded:
+    """`checkpoint` is the prefix of the variables' files. Without one they get values that follow from their names."""
+
+    def __init__(self, meta: Any, folder: str, checkpoint: str) -> None:
+        self.meta = meta
+        self.nodes = {node.name: node for node in meta.graph_def.node}
+        self.signatures = {name: each for name, each in sorted(meta.signature_def.items()) if name[:2] != "__"}
+        running.seed_random_ops(meta.graph_def)
+        for node in running.all_nodes(meta.graph_def):
+            node.device = ""
+        config = running.plain_config()
+        config.inter_op_parallelism_threads = 1  # So that reads and writes which race do so alike.
+        config.graph_options.place_pruned_graph = True
+        self.session = running.session(meta.graph_def, config)
+        self.graph = self.session.graph
+        self.assets = dict(self._assets(folder))
+        self.restored = bool(checkpoint and meta.saver_def.restore_op_name)
+        with self.graph.as_default():
+            handles = [op for op in self.graph.get_operations() if op.type in ("Variable", "VariableV2", "VarHandleOp")]
+            self._handles = {op.name: op for op in handles if values.can_draw(op.get_attr("dtype"))}
+            self._reads = {name: self._read(op) for name, op in self._handles.items()}
+        if self.restored:
+            saver = meta.saver_def
+            self.session.run(saver.restore_op_name, {running.tensor_name(saver.filename_tensor_name): checkpoint})
+        else:
+            self._make_up_variables()
+        for name in self._init_ops(has_assets=bool(folder)):
+            self.session.run(running.node_name(name), self.assets)
+
+    @property
+    def has_variables(self) -> bool:
+        return bool(self._handles)
+
+    def _assets(self, folder: str) -> Iterator[tuple[str, str]]:
+        listed = self.meta.collection_def.get("saved_model_assets")
+        older = [meta_graph_pb2.AssetFileDef.FromString(each.value) for each in listed.any_list.value] if listed else []
+        for asset in self.meta.asset_file_def or older if folder else []:
+            yield running.tensor_name(asset.tensor_info.name), os.path.join(folder, "assets", asset.filename)
+
+    def _init_ops(self, has_assets: bool) -> list[str]:
+        if has_assets and _INIT_SIGNATURE in self.meta.signature_def:
+            return [self.meta.signature_def[_INIT_SIGNATURE].outputs[_INIT_SIGNATURE].name]
+        keys = ["saved_model_main_op", "legacy_init_op"] if has_assets else ["table_initializer"]
+        return next(
+            (list(self.meta.collection_def[k].node_list.value) for k in keys if k in self.meta.collection_def), []
+        )
+
+    @staticmethod
+    def _read(op: Any) -> tuple[Any, Any]:
+        """Whether the variable has a value, and that value."""
+        handle = op.outputs[0]
+        if op.type != "VarHandleOp":
+            return tf.raw_ops.IsVariableInitialized(ref=handle), handle
+        value = tf.raw_ops.ReadVariableOp(resource=handle, dtype=op.get_attr("dtype"))
+        return tf.raw_ops.VarIsInitializedOp(resource=handle), value
+
+    def _make_up_variables(self) -> None:
+        assignments, feed = [], {}
+        with self.graph.as_default():
+            for name, op in self._handles.items():
+                dtype, shape = op.get_attr("dtype"), tf.TensorShape(op.get_attr("shape"))
+                if not shape.is_fully_defined():
+                    continue
+                # A vector may be a variance. Weights are scaled so that a deep model's values stay finite.
+                is_weight = shape.rank > 1 and dtype.is_floating
+                flavour = values.Flavour.ORDINARY if is_weight else values.Flavour.POSITIVE
+                value = values.draw(np.random.default_rng(zlib.crc32(name.encode())), dtype, shape.as_list(), flavour)
+                source = tf.raw_ops.Placeholder(dtype=dtype)
+                feed[source] = value / np.sqrt(np.prod(value.shape[:-1])) if is_weight else value
+                if op.type == "VarHandleOp":
+                    assignments.append(tf.raw_ops.AssignVariableOp(resource=op.outputs[0], value=source))
+                else:
+                    assignments.append(tf.raw_ops.Assign(ref=op.outputs[0], value=source, validate_shape=False).op)
+        self.session.run(assignments, feed)
+
+    def variables(self) -> dict[str, Any]:
+        """The values of those that have one."""
+        ready = self.session.run({name: is_ready for name, (is_ready, _) in self._reads.items()})
+        return self.session.run({name: value for name, (_, value) in self._reads.items() if ready[name]})
+
+    def upstream(self, names: Iterable[str], stops: Iterable[str] = ()) -> set[str]:
+        """The nodes that must run for these, if the tensors `stops` are fed."""
+        fed, found, pending = set(stops), set(), list(names)
+        while pending:
+            tensor = pending.pop()
+            if running.tensor_name(tensor) not in fed and (name := running.node_name(tensor)) not in found:
+                found.add(name)
+                pending += self.nodes[name].input
+        return found

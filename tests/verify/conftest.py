@@ -1,0 +1,4 @@
+import os
+import sys
+
+os.environ["GRAFT_PYTHON"] = sys.executable
