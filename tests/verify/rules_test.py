@@ -11,7 +11,7 @@ OBSTACLES = """
 rule NeverSampled { n @ Neg(x) where name(n) == "special" => Abs(x) }
 rule OriginalFails { FloorDiv(x, 0) where dtype(x) == int32 && rank(x) == 0 => x }
 rule OnlyInItsTest { Sub(x, y) where name(x) == "left" => Sub(y, x) }
-rule InputBecomesConstant { p @ Placeholder() where name(p) == "left" && dtype(p) == int32 ignore p.shape => 0 }
+unsafe rule InputBecomesConstant { p @ Placeholder() where name(p) == "left" && dtype(p) == int32 ignore p.shape => 0 }
 test Replaces {
   input left: int32[]
   Neg(left) => Neg(0)
