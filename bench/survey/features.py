@@ -1,11 +1,16 @@
 """All that a user can call on a graph or a rule file, and how each is timed."""
 
+import functools
 import json
 import subprocess
+import sys
 import time
+import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from tests.editor.wire import Wire, at
 
 from bench.harness import graft
 from tools.workspace import ROOT
@@ -64,6 +69,53 @@ def _passes(names: Sequence[str]) -> dict[str, Feature]:
     return {name.partition(":")[0]: _with_flags(f"--passes={name}") for name in names}
 
 
+def _on_graph(command: str, *flags: str) -> Feature:
+    return lambda case: _process_ms(graft.build(), command, case.graph, *flags)
+
+
+def _inspect_node(case: Case) -> float:
+    last = case.graph.with_suffix(".fetch").read_text().rpartition(",")[2]
+    return _process_ms(graft.build(), "inspect", case.graph, "--node", last)
+
+
+@functools.cache
+def _optimized(case: Case) -> Path:
+    _optimize(case)
+    return case.output.rename(case.scratch / case.graph.name)
+
+
+def _diff(case: Case, *flags: str | Path) -> float:
+    return _process_ms(graft.build(), "diff", case.graph, _optimized(case), *flags)
+
+
+@functools.cache
+def _package(scratch: Path) -> Path:
+    (wheel,) = graft.build("//packages:packages").with_name("dist").glob("*.whl")
+    zipfile.ZipFile(wheel).extractall(scratch / "package")
+    return scratch / "package"
+
+
+def _call_library(interface: str, case: Case) -> float:
+    script = Path(__file__).with_name("call_library.py")
+    command = [sys.executable, "-I", "-S", str(script), str(_package(case.scratch)), interface, str(case.graph)]
+    return float(subprocess.check_output(command, timeout=TIME_LIMIT_S))
+
+
+def _lsp(case: Case) -> float:
+    """From opening the file to its diagnostics and a completion."""
+    rules = Path(str(case.rules))
+    text = rules.read_text()
+    server = Wire(graft.build())
+    server.request("initialize", {})
+    start = time.perf_counter()
+    server.open(rules.as_uri(), text + "rule Typed { Conv2D(")
+    server.request("textDocument/completion", at(rules.as_uri(), text.count("\n"), 99))
+    milliseconds = (time.perf_counter() - start) * 1000
+    server.request("shutdown")
+    server.close()
+    return milliseconds
+
+
 def _on_rules(*arguments: str) -> Feature:
     return lambda case: _process_ms(graft.build(), *arguments, str(case.rules))
 
@@ -74,7 +126,13 @@ ON_GRAPHS: dict[str, Feature] = {
     "loaded_rules": _with_flags(*(f"--rules={ROOT}/rules/{name}.rules" for name in STANDARD_RULES)),
     **_passes(["prune", "cleanup", "fold_constants", "arithmetic", "inference", "cse", "fuse_kernels"]),
     **_passes(["layout:target=nchw"]),
-    "inspect": lambda case: _process_ms(graft.build(), "inspect", case.graph),
+    "inspect": _on_graph("inspect"),
+    "inspect_node": _inspect_node,
+    "explain": _on_graph("explain", "--rule=DropIdentity"),
+    "diff": _diff,
+    "diff_page": lambda case: _diff(case, "-o", case.scratch / "diff.html"),
+    "c_api": functools.partial(_call_library, "c_api"),
+    "python": functools.partial(_call_library, "python"),
 }
 
 ON_PIPELINES: dict[str, Feature] = _passes(
@@ -88,4 +146,7 @@ ON_RULES: dict[str, Feature] = {
         graft.build("//compiler/backend:graftc"), str(case.rules), "-o", case.scratch / "rules.cc"
     ),
     "optimize": lambda case: _optimize(case, f"--rules={case.rules}"),
+    "explain_rule": lambda case: _on_graph("explain", "--rule=Rule1", f"--rules={case.rules}")(case),
+    "fmt": _on_rules("fmt"),
+    "lsp": _lsp,
 }
