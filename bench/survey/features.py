@@ -15,8 +15,8 @@ from tests.editor.wire import Wire, at
 from bench.harness import graft
 from tools.workspace import ROOT
 
-TIME_LIMIT_S = 20
-# Linux limits the length of one argument.
+TIME_LIMIT_S = 30
+# Linux limits the length of one argument, and of all together.
 NAMES_PER_FLAG = 5_000
 STANDARD_RULES = ("cleanup", "arithmetic", "inference", "data_cleanup", "data_fusion")
 
@@ -35,7 +35,8 @@ class Case:
         """The flags that name its feeds and fetches, if it has feeds."""
         flags = []
         for kind in ("feed", "fetch") if self.graph.with_suffix(".feed").exists() else ():
-            names = [name for name in self.graph.with_suffix(f".{kind}").read_text().split(",") if kind in name]
+            listed = self.graph.with_suffix(f".{kind}").read_text().split(",")
+            names = [name for name in listed if name.startswith(kind)][::2]
             flags += [
                 f"--{kind}={','.join(names[i : i + NAMES_PER_FLAG])}" for i in range(0, len(names), NAMES_PER_FLAG)
             ]

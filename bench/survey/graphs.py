@@ -235,7 +235,7 @@ def guarded_constant(b: Builder, size: int) -> None:
 
 
 def many_fetches(b: Builder, size: int) -> None:
-    """Run with a tenth of the nodes fed and a tenth fetched."""
+    """The names say which nodes may be fed and fetched."""
     for index in range(size // 5):
         source = b.add("Tanh", b.input(8))
         b.prefix = "feed" if index % 2 else "n"
