@@ -10,9 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.editor.wire import Wire, at
-
 from bench.harness import graft
+from tests.editor.wire import Wire, at
 from tools.workspace import ROOT
 
 TIME_LIMIT_S = 30

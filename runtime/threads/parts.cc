@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <future>
+#include <exception>
+#include <latch>
+#include <memory>
+#include <thread>
 
 namespace graft {
 namespace {
@@ -19,21 +22,44 @@ int64_t UsableCores() {
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
+// Whoever is free takes the next part. On a busy machine a helper starts late, finds none left and touches only this,
+// so the caller need not wait for it.
+struct Job {
+  Job(int64_t count, int64_t parts, PartWork work) : count(count), parts(parts), work(work), unfinished(parts) {}
+
+  void TakeParts() {
+    for (int64_t part = next++; part < parts; part = next++) {
+      try {
+        work(count * part / parts, count * (part + 1) / parts);
+      } catch (...) {
+        errors[part] = std::current_exception();
+      }
+      unfinished.count_down();
+    }
+  }
+
+  int64_t count;
+  int64_t parts;
+  PartWork work;
+  std::atomic<int64_t> next = 0;
+  std::latch unfinished;
+  std::array<std::exception_ptr, kMaxThreads> errors;
+};
+
 }  // namespace
 
-void ForEachPart(int64_t count, int64_t grain, absl::FunctionRef<void(int64_t begin, int64_t end)> work) {
+void ForEachPart(int64_t count, int64_t grain, PartWork work) {
   if (count < 2 * grain) return work(0, count);
-  const int64_t parts = std::min({count / grain, UsableCores(), kMaxThreads});
-  // Whoever is free takes the next part, so a thread that starts late, or not at all, holds nothing up.
-  std::atomic<int64_t> next = 0;
-  const auto take_parts = [&] {
-    for (int64_t part = next++; part < parts; part = next++) work(count * part / parts, count * (part + 1) / parts);
-  };
-  // With this policy, one that cannot have a thread runs at get().
-  std::array<std::future<void>, kMaxThreads> helpers;
-  for (int64_t i = 1; i < parts; ++i) helpers[i] = std::async(std::launch::async | std::launch::deferred, take_parts);
-  take_parts();
-  for (int64_t i = 1; i < parts; ++i) helpers[i].get();
+  const auto job = std::make_shared<Job>(count, std::min({count / grain, UsableCores(), kMaxThreads}), work);
+  try {
+    for (int64_t helper = 1; helper < job->parts; ++helper) std::thread(&Job::TakeParts, job).detach();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): with no more threads, this one does it all.
+  }
+  job->TakeParts();
+  job->unfinished.wait();
+  for (const std::exception_ptr& error : job->errors) {
+    if (error != nullptr) std::rethrow_exception(error);
+  }
 }
 
 }  // namespace graft
