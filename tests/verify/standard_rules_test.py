@@ -9,6 +9,6 @@ def test_every_rule_is_verified():
     files = [*sorted(ROOT.glob("rules/*.rules")), ROOT / "gpu_layout/transposes.rules"]
     files.append(ROOT / "examples/rules/lower_ops.rules")
     rules = [name for path in files for name in re.findall(r"^(?:\w+ )?rule (\w+)", path.read_text(), re.M)]
-    result = graft("verify", *files, "--cases=12", status=None)
+    result = graft("verify", *files, status=None)
     assert result.returncode == 0, re.sub(r"(?m)^\S+ ok .*\n", "", result.stdout) + result.stderr
     assert len(rules) > 100 and re.findall(r"^\S+ ok (\w+):", result.stdout, re.M) == rules
