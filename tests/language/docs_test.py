@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
 
@@ -23,7 +24,8 @@ def test_an_example_of_the_reference_passes_with_no_warning(tmp_path, text):
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
 
 
-def test_the_tutorial_shows_what_its_commands_print(tmp_path):
+def test_the_tutorial_shows_what_its_commands_print(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAFT_PYTHON", sys.executable)
     shutil.copyfile(ROOT / "examples/tutorial/model.pbtxt", tmp_path / "model.pbtxt")
     for kind, text in blocks("tutorial.md"):
         first, _, rest = text.partition("\n")
@@ -33,6 +35,7 @@ def test_the_tutorial_shows_what_its_commands_print(tmp_path):
             result = graft(*shlex.split(first.removeprefix("$ graft ")), cwd=tmp_path, status=None)
             assert result.stdout + result.stderr == rest
     assert re.search(r'name: "loss"\s+op: "Softplus"\s+input: "x"', (tmp_path / "out.pbtxt").read_text())
+    assert "1 rule verified" in graft("verify", "softplus.rules", cwd=tmp_path).stdout
 
 
 def test_the_page_of_built_in_functions_is_current():
