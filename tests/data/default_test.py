@@ -234,6 +234,42 @@ def test_other_filters_fuse_only_on_request(name):
         assert judge.check_dataset(dataset, passes="default,fuse_all_filters").count("FilterDataset") == 1
 
 
+def verdict(modulus):
+    """Its static shape is unknown. Its shape is [], [1], [1, 1], [2], [0] or [1, 2], by a digit of the element."""
+    shapes = tf.constant([[0, 0], [1, 0], [1, 1], [2, 0], [0, 0], [1, 2]])
+    ranks = tf.constant([0, 1, 2, 1, 1, 2])
+
+    def predicate(x):
+        digit = x // modulus % 6
+        return tf.fill(tf.gather(shapes, digit)[: tf.gather(ranks, digit)], x % 5 != modulus % 4)
+
+    return predicate
+
+
+def in_a_call(predicate):
+    return tf.function(lambda x: tf.function(predicate)(x))
+
+
+ODD_VERDICTS = {
+    "two filters": ("FuseFilters", lambda d: d.filter(verdict(1)).filter(verdict(6))),
+    "map and filter": ("FuseMapAndFilter", lambda d: d.map(lambda x: x + 1).filter(verdict(1))),
+    "a branch": ("FuseAnyFilters", lambda d: d.filter(verdict(1)).filter(in_a_call(verdict(6)))),
+    "a loop, then a branch": (
+        "FuseAnyFilters",
+        lambda d: d.filter(verdict(1)).filter(verdict(6)).filter(in_a_call(verdict(36))),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ODD_VERDICTS)
+def test_a_verdict_is_one_value_of_any_shape(name):
+    rule, stages_of = ODD_VERDICTS[name]
+    dataset = stages_of(Dataset.range(216))
+    assert 0 < len(list(dataset.ignore_errors())) < 108
+    for whole in (dataset, dataset.ignore_errors()):
+        assert judge.check_dataset(whole, passes="default,fuse_all_filters").fired(rule)
+
+
 def test_fused_filters_take_subnormals_for_zero_on_any_thread():
     def positive():
         numbers = Dataset.from_tensor_slices(np.array([1e-40, 1, 1e-41, 2], np.float32))

@@ -45,6 +45,10 @@ const Function* ConcreteFunction(Matcher& matcher, Value func) {
   return function != nullptr && IsConcrete(*function, func.func()) ? function : nullptr;
 }
 
+// A filter takes a result of any shape that holds one value, and fails on the rest. An If would take those for true,
+// and a While or a map promises a scalar.
+Tensor AsVerdict(Emitter& emit, Tensor result) { return emit.Op(op::kReshape, {result, emit.Ints({}, DType::kInt32)}); }
+
 // The two functions that an extern is given, and the one that it makes of them.
 class Combination {
  public:
@@ -83,10 +87,13 @@ class Combination {
     for (int port = 0; port < std::ssize(types); ++port) passed.push_back({barrier, port});
     passed.insert(passed.end(), captures.begin(), captures.end());
 
-    const Emitter::Copy after = emit.Inline(*second_, passed);
+    Emitter::Copy after = emit.Inline(*second_, passed);
     for (const NodeId node : WithEffects(before)) body.AddControl(barrier, node);
     for (const NodeId node : WithEffects(after)) body.AddControl(node, barrier);
-    if (returns_both) CopyResults(module_, *made_, *first_, std::span(passed).first(types.size()));
+    if (returns_both) {
+      CopyResults(module_, *made_, *first_, std::span(passed).first(types.size()));
+      after.results[0] = AsVerdict(emit, after.results[0]);
+    }
     CopyResults(module_, *made_, *second_, after.results);
     return matcher_.AddFunction(std::move(made_));
   }
@@ -101,8 +108,7 @@ class Combination {
     Emitter emit(module_, made_->body);
     const Emitter::Copy before = emit.Inline(*first_, arguments);
 
-    // A filter rejects a result that is not a scalar, where an If would take it for true.
-    std::vector<Tensor> inputs = {emit.Op(op::kEnsureShape, before.results, {{"shape", emit.Shape({})}})};
+    std::vector<Tensor> inputs = {AsVerdict(emit, before.results[0])};
     for (const NodeId node : WithEffects(before)) made_->body.AddControl(inputs[0].node, node);
     inputs.insert(inputs.end(), arguments.begin(), arguments.begin() + num_shared);
     inputs.insert(inputs.end(), captures.begin(), captures.end());
@@ -141,7 +147,8 @@ class Combination {
     module_.AddResult(*cond, "is_due", DType::kBool, {cond->arguments[0], 0});
     Emitter in_body(module_, body->body);
     module_.AddResult(*body, "still_due", DType::kBool, in_body.Bool(false));
-    module_.AddResult(*body, "verdict", DType::kBool, in_body.Inline(*second_, arguments).results[0]);
+    module_.AddResult(*body, "verdict", DType::kBool,
+                      AsVerdict(in_body, in_body.Inline(*second_, arguments).results[0]));
     for (const Tensor argument : arguments)
       module_.AddResult(*body, "same", TypeOfPort(*body, argument.node), argument);
 
