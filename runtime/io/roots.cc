@@ -35,8 +35,16 @@ void KeepFunction(Module& module, std::string_view name) {
 
 // For a reason other than a control-flow context.
 void Keep(Graph& graph, NodeId node, NodeFlags flags) {
+  if (graph.Has(node, flag::kListed) && !graph.kind(node).Is(fact::kControlFlow)) graph.ClearFlags(node, flag::kFed);
   graph.SetFlags(node, flags);
   graph.ClearFlags(node, flag::kListed);
+}
+
+// A context is content with the name of a node that is kept anyway, such as a variable, unless that is control flow. To
+// count it as fed would hide its shape for good, since only a node flagged kListed can be released.
+void List(Graph& graph, NodeId node) {
+  if (!graph.Has(node, flag::kKept)) graph.SetFlags(node, flag::kKept | flag::kFed | flag::kListed);
+  if (graph.kind(node).Is(fact::kControlFlow)) graph.SetFlags(node, flag::kFed);
 }
 
 void MarkReferences(Module& module, const MetaGraph& meta) {
@@ -47,10 +55,11 @@ void MarkReferences(Module& module, const MetaGraph& meta) {
     const NodeId node = graph.Find(ParseTensorName(reference.name).node);
     if (node == kNoNode) continue;
     const bool fixed = reference.fixed && !IsPlainPlaceholder(graph, node);
-    const bool only_listed =
-        fixed && reference.in_context && (graph.Has(node, flag::kListed) || !graph.Has(node, flag::kKept));
-    Keep(graph, node, fixed ? flag::kKept | flag::kFed : flag::kKept);
-    if (only_listed) graph.SetFlags(node, flag::kListed);
+    if (fixed && reference.in_context) {
+      List(graph, node);
+    } else {
+      Keep(graph, node, fixed ? flag::kKept | flag::kFed : flag::kKept);
+    }
   }
 }
 
