@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "gpu_layout/op_table.h"
 #include "runtime/io/tags.h"
 #include "runtime/io/wire.h"
 #include "schema/op_ids.h"
@@ -45,6 +46,19 @@ std::optional<Layout> UnmapAxes(const Graph& graph, Solver& shapes, int rank, Te
   return std::nullopt;
 }
 
+// The rank that a kernel demands of its last input, if that is a gradient, and else -1.
+int RankDemandedOfGradient(const Graph& graph, Use use) {
+  const OpLayout* op = FindOpLayout(graph.op(use.consumer));
+  if (op == nullptr || !op->has_format() || !graph.well_formed(use.consumer)) return -1;
+  // A forward kernel has its image first.
+  if (use.index == 0 || use.index != std::ssize(op->inputs) - 1 || op->inputs.back() != 'x') return -1;
+  const std::string_view data_format = graph.kind(use.consumer).attr("data_format").text();
+  for (const Layout layout : {Layout::kNchw, Layout::kNhwc}) {
+    if (const Format* format = FindFormat(data_format, layout)) return format->rank;
+  }
+  return -1;
+}
+
 }  // namespace
 
 Unbroadcast FindUnbroadcast(const Graph& graph, Solver& shapes, NodeId reshape) {
@@ -73,6 +87,23 @@ Unbroadcast FindUnbroadcast(const Graph& graph, Solver& shapes, NodeId reshape) 
   const Tensor target = graph.input(reshape, 1);
   found.gives_the_sum = std::ranges::equal(found.dims, shapes.InfoOf(target).values(), SameDim);
   return found;
+}
+
+int RankOfBiasGradient(const Graph& graph, NodeId node) {
+  if (graph.op(node) != op::kBiasAddGrad || !graph.well_formed(node)) return -1;
+  constexpr int kMaxEdges = 64;
+  int edges = 0;
+  for (std::vector<Tensor> copies = {graph.input(node, 0)}; !copies.empty();) {
+    const Tensor gradient = copies.back();
+    copies.pop_back();
+    for (const Use use : graph.uses(gradient.node)) {
+      if (++edges > kMaxEdges) return -1;
+      if (use.port != gradient.port) continue;
+      if (const int rank = RankDemandedOfGradient(graph, use); rank > 0) return rank;
+      if (Is(graph, use.consumer, op::kIdentity)) copies.push_back({use.consumer, 0});
+    }
+  }
+  return -1;
 }
 
 GradientNames SavedGradients(const Module& module) {

@@ -21,6 +21,10 @@ struct Unbroadcast {
 // Sees through the axes and shapes that an earlier conversion has turned.
 Unbroadcast FindUnbroadcast(const Graph& graph, Solver& shapes, NodeId reshape);
 
+// The rank of what a BiasAddGrad sums, if that is also the gradient of a convolution's or a pool's result, and else -1.
+// It serves where shapes do not reach, as when the gradient of a loop reads a list or a TensorArray.
+int RankOfBiasGradient(const Graph& graph, NodeId node);
+
 inline constexpr std::string_view kGradientAttr = "_gradient_op_type";
 
 using GradientNames = absl::flat_hash_set<std::string_view>;

@@ -47,6 +47,11 @@ int SmallRank(const Axes& dropped, Layout to) {
 
 }  // namespace
 
+int Classifier::RankOfFirstInput(NodeId node) const {
+  const TensorInfo& input = InfoOf(graph_.input(node, 0));
+  return input.ranked() ? input.rank : RankOfBiasGradient(graph_, node);
+}
+
 bool Classifier::HasOtherFormat(NodeId node) const {
   const OpLayout* op = FindOpLayout(graph_.op(node));
   if (op == nullptr || !op->has_format()) return false;
@@ -54,7 +59,7 @@ bool Classifier::HasOtherFormat(NodeId node) const {
   if (!format.is(Value::Type::kString) || FindFormat(format.text(), Opposite(to())) == nullptr) return false;
   // The bias of a dense layer has nothing to do with images.
   if (op->form != Form::kBias) return true;
-  const int rank = graph_.num_inputs(node) > 0 ? InfoOf(graph_.input(node, 0)).rank : 0;
+  const int rank = graph_.num_inputs(node) > 0 ? RankOfFirstInput(node) : 0;
   return rank > kMinImageRank || (to() == Layout::kNhwc && (rank < 0 || rank == kMinImageRank));
 }
 
@@ -180,7 +185,7 @@ std::string_view Classifier::ClassifyKernel(Role& role) const {
   const Format* format = FindFormat(kind.attr("data_format").text(), Opposite(to()));
   if (format == nullptr) return "it is not in the other layout";
   const bool by_input = format->rank == 0 || role.op->form == Form::kBias;
-  role.rank = by_input ? InfoOf(graph_.input(role.node, 0)).rank : static_cast<int16_t>(format->rank);
+  role.rank = static_cast<int16_t>(by_input ? RankOfFirstInput(role.node) : format->rank);
   if (!IsImageRank(role.rank) || (kind.op == op::kConv && kind.attr("batch_dims").integer() != 1)) return kUnknownRank;
   if (scope_.placement != nullptr && std::ranges::count(role.op->gpu_types, kind.attr("T").dtype()) == 0) {
     return "GPUs have no kernel for its dtype in that layout";

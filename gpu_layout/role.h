@@ -77,6 +77,7 @@ class Classifier {
 
  private:
   std::string_view FindObstacle(NodeId node) const;
+  int RankOfFirstInput(NodeId node) const;
   bool IsExposed(NodeId node) const;
   bool HasCustomGradient(const Kind& kind) const;
   std::string_view ClassifyKernel(Role& role) const;

@@ -13,6 +13,8 @@ namespace graft {
 namespace {
 
 constexpr int kMaxLoopRounds = 6;
+// A gradient's stack has a few for each level of nesting.
+constexpr int kMaxStackEdges = 256;
 // Up to this GraphDef version, a Placeholder's `shape {}` meant an unknown shape.
 constexpr int kLastProducerWithoutScalarPlaceholders = 21;
 
@@ -50,6 +52,42 @@ TensorInfo WithoutValues(TensorInfo info) {
   info.num_values = -1;
   return info;
 }
+
+bool PassesHandle(OpId op) { return op == op::kEnter || op == op::kSwitch || op == op::kIdentity; }
+
+// What a StackPopV2 gives back, if its stack has one push and nothing else can get at it. That is how the gradient of a
+// V1 loop reads the loop's tensors.
+std::optional<Tensor> PushedTensor(const Graph& graph, NodeId pop) {
+  if (graph.op(pop) != op::kStackPopV2 || !graph.well_formed(pop) || graph.Has(pop, flag::kFed)) return std::nullopt;
+  int edges = 0;
+  NodeId stack = graph.input(pop, 0).node;
+  for (; graph.op(stack) != op::kStackV2; stack = graph.input(stack, 0).node) {
+    if (!PassesHandle(graph.op(stack)) || !graph.well_formed(stack) || ++edges > kMaxStackEdges) return std::nullopt;
+  }
+  std::optional<Tensor> pushed;
+  for (std::vector<NodeId> handles = {stack}; !handles.empty();) {
+    const NodeId handle = handles.back();
+    handles.pop_back();
+    if (graph.Has(handle, flag::kKept | flag::kFed)) return std::nullopt;
+    for (const Use use : graph.uses(handle)) {
+      if (++edges > kMaxStackEdges) return std::nullopt;
+      const OpId op = graph.op(use.consumer);
+      if (use.port == kControlPort || op == op::kStackPopV2) continue;
+      if (use.index != 0 || !graph.well_formed(use.consumer)) return std::nullopt;
+      if (PassesHandle(op)) {
+        handles.push_back(use.consumer);
+      } else if (op == op::kStackPushV2 && !pushed) {
+        pushed = graph.input(use.consumer, 1);
+      } else {
+        return std::nullopt;
+      }
+    }
+  }
+  return pushed;
+}
+
+// It comes from some other iteration, so symbols do not carry over.
+TensorInfo Popped(const TensorInfo& pushed, Arena& arena) { return DescribeShape(ToShapeValue(pushed, arena), arena); }
 
 }  // namespace
 
@@ -117,7 +155,11 @@ void Solver::Visit(NodeId root) {
   while (!stack_.empty()) {
     const NodeId node = stack_.back();
     State& state = slots_[node].state;
-    if (state == State::kUnsolved && NeedsInputs(node)) {
+    if (const auto pushed = state == State::kUnsolved ? PushedTensor(graph_, node) : std::nullopt) {
+      state = State::kWaiting;
+      if (slots_[pushed->node].state == State::kUnsolved) stack_.push_back(pushed->node);
+      if (stack_.back() != node) continue;
+    } else if (state == State::kUnsolved && NeedsInputs(node)) {
       state = State::kWaiting;
       for (const Tensor input : graph_.inputs(node)) {
         if (slots_[input.node].state == State::kUnsolved && !IsBackEdge(node, input)) stack_.push_back(input.node);
@@ -143,7 +185,9 @@ void Solver::Finish(NodeId node) {
   if (graph_.op(node) == op::kConst && !graph_.Has(node, flag::kFed) && FinishConstant(node)) return;
   const Kind& kind = graph_.kind(node);
   std::span<TensorInfo> outputs;
-  if (!graph_.Has(node, flag::kFed) || kind.Is(fact::kFeedable)) {
+  if (const auto pushed = PushedTensor(graph_, node)) {
+    outputs = {context_.arena.New(Popped(Lookup(*pushed), context_.arena)), 1};
+  } else if (!graph_.Has(node, flag::kFed) || kind.Is(fact::kFeedable)) {
     inputs_.clear();
     for (const Tensor input : graph_.inputs(node)) inputs_.push_back(&Lookup(input));
     outputs = kind.Is(fact::kMerge) ? Merge(node) : context_.Apply(kind, inputs_);
