@@ -49,6 +49,33 @@ def images(x):
     return tf.transpose(pictures[:, 1:, ::-1], [0, 3, 1, 2]), tf.one_hot(tf.reduce_max(x, 1) % 3, 3)[..., 1]
 
 
+def parsed(**features):
+    """Batches of examples whose features a, b and c are lists of several lengths, and whose d is one number."""
+
+    def example(n):
+        made = tf.train.Example()
+        made.features.feature["a"].int64_list.value.extend(range(1, n % 4 + 1))
+        made.features.feature["b"].float_list.value.extend(range(n % 3))
+        made.features.feature["c"].bytes_list.value.extend([b"x"] * (n % 5))
+        made.features.feature["d"].int64_list.value.append(n)
+        return made.SerializeToString()
+
+    examples = Dataset.from_tensor_slices([example(n) for n in range(10)])
+    return examples.batch(4).apply(tf.data.experimental.parse_example_dataset(features))
+
+
+RAGGED = tf.ragged.constant([[1], [2, 3], [], [4]])
+
+
+def generated(batch):
+    return Dataset.from_generator(lambda: [batch] * 2, output_signature=tf.type_spec_from_value(batch))
+
+
+def sparse_rows(width):
+    rows = Dataset.range(3).map(lambda x: tf.SparseTensor([[0]], [x + 1], [width]))
+    return tf.data.experimental.from_variant(rows._variant_tensor, tf.SparseTensorSpec([None], tf.int64))
+
+
 # Each has batches of 4, for 2 workers.
 IN_PLACE = {
     "batch": batches,
@@ -103,6 +130,26 @@ AT_THE_END = {
     "sparse from a map": ("MapDataset", lambda: batches().map(lambda x: tf.sparse.from_dense(x % 3))),
     "ragged": ("TakeDataset", lambda: Dataset.range(10).map(structured).batch(4).take(9)),
     "ragged from a map": ("MapDataset", lambda: batches().map(lambda x: (tf.ragged.range(x), x))),
+    "sparse_batch": ("DenseToSparseBatchDataset", lambda: growing().sparse_batch(4, [None])),
+    "sparse_batch of a fixed width": ("DenseToSparseBatchDataset", lambda: growing().sparse_batch(4, [7]).prefetch(1)),
+    "parsed": (
+        "ParseExampleDatasetV2",
+        lambda: parsed(
+            d=tf.io.FixedLenFeature([], tf.int64), c=tf.io.VarLenFeature(tf.string), a=tf.io.VarLenFeature(tf.int64)
+        ),
+    ),
+    "parsed, with ragged features": (
+        "ParseExampleDatasetV2",
+        lambda: parsed(
+            a=tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int64),
+            b=tf.io.VarLenFeature(tf.float32),
+            c=tf.io.RaggedFeature(tf.string),
+        ),
+    ),
+    "ragged from a scan": ("ScanDataset", lambda: batches().scan(0, lambda n, x: (n + 1, (tf.ragged.range(x), x)))),
+    "sparse, batched again": ("BatchDatasetV2", lambda: Dataset.range(9).map(sparse).batch(3).unbatch().batch(4)),
+    "sparse of two widths": ("BatchDatasetV2", lambda: sparse_rows(2).concatenate(sparse_rows(5)).batch(4)),
+    "longer batches": ("MapDataset", lambda: batches(11).map(lambda x: tf.concat([x, x, x[:1]], 0))),
     "empty batches": ("MapDataset", lambda: batches().map(lambda x: x[x > 4])),
     "no batch stage": ("TensorSliceDataset", lambda: Dataset.from_tensor_slices(np.arange(8).reshape(2, 4))),
 }
@@ -163,6 +210,20 @@ def test_elements_need_a_batch_axis(reason, tmp_path):
     assert reason in fail(judge.dataset_graph(NO_BATCH_AXIS[reason]()), tmp_path)
 
 
+def test_a_batch_that_has_grown_gives_each_worker_as_many_shares():
+    dataset = batches(6).map(lambda x: tf.concat([x, x, x[:1]], 0))
+    shares = values(check_rebatch(dataset, 4, 2).graph, dataset.element_spec)
+    assert [len(share[0]) for share in shares] == [2, 2, 2, 1, 1, 1] + [2, 1, 1, 1]
+
+
+@pytest.mark.parametrize("source", [generated, Dataset.from_tensors])
+@pytest.mark.parametrize("batch", [RAGGED, RAGGED.to_sparse()], ids=["ragged", "sparse"])
+def test_a_variant_of_unknown_content_needs_a_map(source, batch, tmp_path):
+    dataset = source(batch)
+    assert "end the pipeline with a map" in fail(judge.dataset_graph(dataset), tmp_path)
+    check_rebatch(dataset.map(lambda x: x), 4, 2, passes="default,rebatch")
+
+
 def test_lengths_that_turn_out_to_differ_are_an_error():
     dataset = Dataset.zip(batches(6), batches(8))
     optimized = judge.optimize(judge.dataset_graph(dataset), passes="rebatch:num_workers=2")
@@ -216,6 +277,66 @@ def test_a_reduce_or_a_loop_gets_shares_if_nothing_else_does(last):
             tf.identity(digits(lambda: last(batches(5))), name="digits")
         optimized = judge.optimize(graph.as_graph_def(), passes="rebatch:num_workers=2")
         assert judge.run(optimized.graph, ["digits"]) == [221]
+
+
+def in_epochs(read):
+    @tf.function
+    def run(make):
+        dataset, digits = make(), 0
+        for _ in tf.range(2):
+            for batch in read(dataset):
+                digits = digits * 10 + tf.size(batch)
+        return digits
+
+    return run
+
+
+def in_two_calls(make):
+    read = tf.function(digits_by_reduce)
+    return read(make()) * 1000 + read(make().take(9))
+
+
+def in_a_branch(make):
+    dataset = make()
+    return tf.function(lambda go: tf.cond(go, lambda: digits_by_reduce(dataset), lambda: 0))(tf.constant(True))
+
+
+@pytest.mark.parametrize(
+    "digits, expected",
+    [(in_epochs(lambda d: d), 221221), (in_epochs(iter), 221221), (in_two_calls, 221221), (in_a_branch, 221)],
+)
+def test_a_dataset_may_be_passed_to_its_reader(digits, expected):
+    with tf.Graph().as_default() as graph:
+        tf.identity(digits(lambda: batches(5)), name="digits")
+    optimized = judge.optimize(graph.as_graph_def(), fetch=["digits"], passes="rebatch:num_workers=2")
+    assert judge.run(optimized.graph, ["digits"]) == [expected]
+
+
+def test_a_ragged_batch_that_the_graph_packs_is_split():
+    with tf.Graph().as_default() as graph:
+        tf.identity(digits_by_reduce(Dataset.from_tensors(tf.ragged.constant([[1], [2, 3], [], [4]]))), name="digits")
+    optimized = judge.optimize(graph.as_graph_def(), passes="rebatch:num_workers=2")
+    assert judge.run(optimized.graph, ["digits"]) == [31]
+
+
+def test_a_dataset_from_outside_needs_a_stage(tmp_path):
+    def graph_of(last):
+        with tf.Graph().as_default() as graph:
+            given = tf.data.experimental.from_variant(v1.placeholder(tf.variant, []), tf.TensorSpec([None], tf.int64))
+            digits_by_reduce(last(given))
+        return graph.as_graph_def()
+
+    assert "comes from outside the graph" in fail(graph_of(lambda d: d), tmp_path)
+    assert judge.optimize(graph_of(lambda d: d.prefetch(1)), passes="rebatch:num_workers=2").fired("SplitBatches") == 1
+
+
+@pytest.mark.parametrize("drop", [False, True])
+def test_the_summary_names_a_reader_that_was_traced_for_the_old_size(drop):
+    with tf.Graph().as_default() as graph:
+        tf.identity(digits_by_loop(lambda: iter(batches(8, drop=drop))), name="digits")
+    optimized = judge.optimize(graph.as_graph_def(), fetch=["digits"], passes="rebatch:num_workers=2")
+    assert ("old static batch size" in " ".join(optimized.summary.split())) == drop
+    assert judge.run(optimized.graph, ["digits"]) == [4444 if drop else 2222]
 
 
 def test_a_reader_that_needs_whole_batches_is_named(tmp_path):

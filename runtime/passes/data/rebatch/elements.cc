@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/btree_map.h"
 #include "fmt/format.h"
 #include "runtime/analysis/constants.h"
 #include "runtime/analysis/effects.h"
@@ -49,12 +50,13 @@ void Inherit(std::vector<Component>& components, const std::vector<Component>& f
 void Join(Component& into, const Component& other) {
   if (into.batch_size != other.batch_size) into.batch_size.reset();
   if (!Identical(into.shape, other.shape)) into.shape = Value::UnrankedShape();
-  into.width_varies |= other.width_varies || into.encoder != other.encoder;
+  into.width_varies = true;
   // The op that unpacks a ragged batch takes either form.
   if (into.form == Component::kRows && other.form == Component::kRagged) {
     into.form = other.form;
-    into.encoder = other.encoder;
-  } else if (into.form != other.form && (into.form != Component::kRagged || other.form != Component::kRows)) {
+    into.encoding = other.encoding;
+  } else if (into.form == other.form ? into.form != Component::kRows && into.encoding != other.encoding
+                                     : (into.form != Component::kRagged || other.form != Component::kRows)) {
     into.form = Component::kOpaque;
   }
 }
@@ -62,6 +64,61 @@ void Join(Component& into, const Component& other) {
 std::optional<int64_t> CommonBatchSize(const std::vector<Component>& components) {
   const auto agrees = [&](const Component& other) { return other.batch_size == components[0].batch_size; };
   return !components.empty() && std::ranges::all_of(components, agrees) ? components[0].batch_size : std::nullopt;
+}
+
+// Its components are the features, in the order of their keys.
+void ReadFeatures(const Kind& parser, std::optional<int64_t> batch_size, std::vector<Component>& components) {
+  const auto type_at = [&](std::string_view attr, size_t i) {
+    const std::span<const Value> types = parser.attr(attr).items();
+    return i < types.size() ? types[i].dtype() : DType::kInvalid;
+  };
+  absl::btree_map<std::string_view, std::pair<Component::Form, Encoding>> features;
+  for (const Value key : parser.attr("dense_keys").items()) features[key.text()] = {Component::kRows, {}};
+  for (size_t i = 0; const Value key : parser.attr("sparse_keys").items())
+    features[key.text()] = {Component::kSparse, {.values = type_at("sparse_types", i++)}};
+  for (size_t i = 0; const Value key : parser.attr("ragged_keys").items()) {
+    features[key.text()] = {Component::kRagged,
+                            {type_at("ragged_value_types", i), type_at("ragged_split_types", i), 1}};
+    ++i;
+  }
+  if (features.size() != components.size()) return;
+  for (size_t i = 0; const auto& [key, feature] : features) {
+    Component& component = components[i++];
+    component.form = feature.first;
+    component.encoding = feature.second;
+    component.width_varies = true;
+    component.batch_size = batch_size;
+  }
+}
+
+// For the stages that pack ragged or sparse tensors themselves, or take sparse ones apart.
+void ReadPacking(Place stage, const std::vector<Component>& input, std::vector<Component>& components) {
+  const auto make_sparse = [](Component& component, DType values) {
+    component.form = Component::kSparse;
+    component.encoding = {.values = values};
+    component.width_varies = true;
+  };
+  switch (stage.kind().op) {
+    case op::kParseExampleDataset:
+    case op::kParseExampleDatasetV2:
+    case op::kExperimentalParseExampleDataset:
+      return ReadFeatures(stage.kind(), CommonBatchSize(input), components);
+    case op::kDenseToSparseBatchDataset:
+    case op::kExperimentalDenseToSparseBatchDataset:
+      if (input.size() != 1 || components.size() != 1) return;
+      components[0].batch_size = ConstantInput(stage, "batch_size");
+      return make_sparse(components[0], input[0].type);
+    case op::kUnbatchDataset:
+    case op::kExperimentalUnbatchDataset:
+      for (size_t i = 0; i < std::min(input.size(), components.size()); ++i) {
+        if (input[i].form != Component::kSparse) continue;
+        make_sparse(components[i], input[i].encoding.values);
+        components[i].width_varies = input[i].width_varies;
+      }
+      return;
+    default:
+      return;
+  }
 }
 
 bool HasFixedWidth(Value shape, size_t first_axis) {
@@ -110,7 +167,8 @@ std::vector<Dataset> ElementAnalysis::Sources(Dataset dataset) const {
   const auto [node, port] = dataset.tensor;
   const Kind& kind = graph.kind(node);
   std::vector<Dataset> sources;
-  if (graph.Has(node, flag::kFed | flag::kArgument) || !graph.well_formed(node) || port >= kind.num_outputs) return {};
+  if (graph.Has(node, flag::kArgument)) return PassedFor(dataset);
+  if (graph.Has(node, flag::kFed) || !graph.well_formed(node) || port >= kind.num_outputs) return {};
   const auto add_result = [&](Function* function) {
     if (function != nullptr && port < std::ssize(function->results))
       sources.push_back({&function->body, function->body.input(function->results[port], 0)});
@@ -133,6 +191,26 @@ std::vector<Dataset> ElementAnalysis::Sources(Dataset dataset) const {
   return sources;
 }
 
+// Empty unless all the callers are known.
+std::vector<Dataset> ElementAnalysis::PassedFor(Dataset argument) const {
+  const Function* function = module_.FunctionOf(*argument.graph);
+  if (function == nullptr || function->kept) return {};
+  const int index = static_cast<int>(argument.place().kind().attr("index").integer());
+  std::vector<Dataset> passed;
+  for (const Place site : sites_.Of(*function)) {
+    const Call call = DescribeCall(module_, site.kind());
+    if (!site.graph->well_formed(site.node) || std::ranges::find(call.callees, function) == call.callees.end())
+      return {};
+    passed.push_back({site.graph, site.graph->input(site.node, call.first_argument + index)});
+    if (!call.loops) continue;
+    const Function& loop = *call.callees[0];
+    if (index >= std::ssize(loop.results) ||
+        Origin(loop.body, loop.body.input(loop.results[index], 0)).node != loop.arguments[index])
+      return {};
+  }
+  return passed;
+}
+
 Elements ElementAnalysis::Derive(Dataset dataset, const std::vector<Dataset>& sources) {
   const Place place = dataset.place();
   Elements elements;
@@ -146,6 +224,7 @@ Elements ElementAnalysis::Derive(Dataset dataset, const std::vector<Dataset>& so
   } else {
     Block(elements, place, "Graft cannot see where its elements come from");
   }
+  if (place.graph->Has(place.node, flag::kArgument)) Block(elements, place, "it is passed into a function or a loop");
   if (context_.effects().InLoop(*place.graph, place.node)) Block(elements, place, "it is in a V1 loop");
   return elements;
 }
@@ -154,6 +233,10 @@ Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& s
   const OpId op = stage.kind().op;
   Elements elements = {.components = DeclaredComponents(stage.kind())};
   if (sources.empty()) {
+    if (op == op::kTensorDataset && stage.kind().num_inputs == std::ssize(elements.components)) {
+      for (int i = 0; Component& component : elements.components)
+        ReadEncoder(*stage.graph, stage.graph->input(stage.node, i++), component);
+    }
     Count(stage, {}, elements);
     Block(elements, stage, "no batch stage comes after it");
     return elements;
@@ -162,7 +245,7 @@ Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& s
   const bool passes_all = StageIs(op, stage::kTransparent) || op == op::kRepeatDataset || op == op::kFlatMapDataset ||
                           op == op::kConcatenateDataset || IsPrivateCache(stage) ||
                           (StageIs(op, stage::kFlattens) && ConstantInput(stage, "cycle_length") == 1);
-  if (StageIs(op, stage::kMap)) Map(stage, input, elements);
+  if (StageIs(op, stage::kMap | stage::kScans)) ReadResults(stage, input, elements);
   if (StageIs(op, stage::kBatch)) {
     if (!StageIs(op, stage::kMap)) Inherit(elements.components, input.components);
     Batch(stage, input, elements);
@@ -183,6 +266,7 @@ Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& s
     Chain(stage, sources, elements);
     if (!passes_all) Block(elements, stage, "it counts, chooses or keeps whole batches");
   } else {
+    ReadPacking(stage, input.components, elements.components);
     Block(elements, stage, "it may depend on how the examples are batched");
   }
   Count(stage, input, elements);
@@ -208,7 +292,7 @@ void ElementAnalysis::Chain(Place place, const std::vector<Dataset>& parts, Elem
     if (other.obstacle) Block(elements, other.obstacle->place, other.obstacle->why);
     elements.may_turn_empty |= other.may_turn_empty;
     if (other.components.size() != joined.size()) joined.clear();
-    for (size_t i = 0; i < joined.size(); ++i) Join(joined[i], other.components[i]);
+    for (size_t i = 0; part != parts[0] && i < joined.size(); ++i) Join(joined[i], other.components[i]);
   }
   if (!IsStage(place.kind())) elements.components = joined;
   Inherit(elements.components, joined);
@@ -233,32 +317,41 @@ void ElementAnalysis::Zip(Place stage, const std::vector<Dataset>& parts, Elemen
   if (surroundings_.KeepsState(stage)) Block(elements, stage, "an input has state");
 }
 
-void ElementAnalysis::Map(Place stage, const Elements& input, Elements& elements) {
+// For a stage that yields what `f` returns. A scan's takes and returns the state first.
+void ElementAnalysis::ReadResults(Place stage, const Elements& input, Elements& elements) {
   const Function* function = FunctionIn(module_, stage.kind().attr("f"));
-  if (function == nullptr || function->results.size() != elements.components.size()) return;
+  const int64_t num_state = std::ssize(stage.kind().attr("Tstate").items());
+  if (function == nullptr || function->results.size() != num_state + elements.components.size()) return;
   const Graph& body = function->body;
   const std::optional<int64_t> batch_size = CommonBatchSize(input.components);
   for (size_t i = 0; i < elements.components.size(); ++i) {
     Component& component = elements.components[i];
-    const NodeId origin = Origin(body, body.input(function->results[i], 0)).node;
-    const Kind& kind = body.kind(origin);
-    const auto argument = body.Has(origin, flag::kArgument) ? kind.attr("index").integer() : -1;
-    component.batch_size = batch_size;
+    const Tensor result = Origin(body, body.input(function->results[num_state + i], 0));
+    const int64_t argument =
+        body.Has(result.node, flag::kArgument) ? body.kind(result.node).attr("index").integer() - num_state : -1;
+    if (StageIs(stage.kind().op, stage::kMap)) component.batch_size = batch_size;
     if (argument >= 0 && argument < std::ssize(input.components)) {
       const Value shape = component.shape;
       component = input.components[argument];
       component.shape = shape;
-    } else if (!body.well_formed(origin)) {
-      continue;
-    } else if (kind.op == op::kRaggedTensorToVariant) {
-      component.form = kind.attr("batched_input").is_true() ? Component::kRows : Component::kRagged;
-      component.encoder = &kind;
-    } else if ((kind.op == op::kSerializeSparse || kind.op == op::kSerializeManySparse) &&
-               component.type == DType::kVariant) {
-      component.form = Component::kSparse;
-      component.encoder = &kind;
-      component.width_varies = !context_.shapes().InfoOf(body, body.input(origin, 2)).fully_valued();
+    } else {
+      ReadEncoder(body, result, component);
     }
+  }
+}
+
+void ElementAnalysis::ReadEncoder(const Graph& graph, Tensor packed, Component& component) {
+  const NodeId node = Origin(graph, packed).node;
+  const Kind& kind = graph.kind(node);
+  if (!graph.well_formed(node) || component.type != DType::kVariant) return;
+  if (kind.op == op::kRaggedTensorToVariant) {
+    component.form = kind.attr("batched_input").is_true() ? Component::kRows : Component::kRagged;
+    component.encoding = {kind.attr("Tvalues").dtype(), kind.attr("Tsplits").dtype(),
+                          kind.attr("RAGGED_RANK").integer()};
+  } else if (kind.op == op::kSerializeSparse || kind.op == op::kSerializeManySparse) {
+    component.form = Component::kSparse;
+    component.encoding = {.values = kind.attr("T").dtype()};
+    component.width_varies = !context_.shapes().InfoOf(graph, graph.input(node, 2)).fully_valued();
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/container/node_hash_map.h"
 #include "runtime/engine/pass_context.h"
+#include "runtime/passes/data/call_sites.h"
 #include "runtime/passes/data/stages.h"
 #include "runtime/passes/data/surroundings.h"
 
@@ -27,6 +28,15 @@ struct Dataset {
   }
 };
 
+// What a ragged or sparse tensor is unpacked with.
+struct Encoding {
+  DType values = DType::kInvalid;
+  DType splits = DType::kInvalid;
+  int64_t ragged_rank = 0;
+
+  friend bool operator==(Encoding, Encoding) = default;
+};
+
 struct Component {
   enum Form : uint8_t {
     kRows,    // A dense tensor, or a variant for each example.
@@ -38,7 +48,7 @@ struct Component {
   DType type = DType::kInvalid;
   Value shape = Value::UnrankedShape();
   Form form = kRows;
-  const Kind* encoder = nullptr;      // The op that packed a ragged or sparse one.
+  Encoding encoding;
   bool width_varies = false;          // It is sparse, and a batch is as wide as its widest example.
   std::optional<int64_t> batch_size;  // Of the batch stage that it comes from.
 };
@@ -66,8 +76,12 @@ struct Elements {
 
 class ElementAnalysis {
  public:
-  ElementAnalysis(PassContext& context, int64_t num_workers)
-      : context_(context), module_(context.module()), num_workers_(num_workers), surroundings_(context) {}
+  ElementAnalysis(PassContext& context, const CallSites& sites, int64_t num_workers)
+      : context_(context),
+        module_(context.module()),
+        sites_(sites),
+        num_workers_(num_workers),
+        surroundings_(context) {}
 
   // The reference stays valid.
   Elements& Of(Dataset dataset);
@@ -76,17 +90,20 @@ class ElementAnalysis {
 
  private:
   std::vector<Dataset> Sources(Dataset dataset) const;
+  std::vector<Dataset> PassedFor(Dataset argument) const;
   Elements Derive(Dataset dataset, const std::vector<Dataset>& sources);
   Elements DeriveStage(Place stage, const std::vector<Dataset>& sources);
   bool IsPrivateCache(Place stage);
   void Chain(Place place, const std::vector<Dataset>& parts, Elements& elements);
   void Zip(Place stage, const std::vector<Dataset>& parts, Elements& elements);
-  void Map(Place stage, const Elements& input, Elements& elements);
+  void ReadResults(Place stage, const Elements& input, Elements& elements);
+  void ReadEncoder(const Graph& graph, Tensor packed, Component& component);
   void Batch(Place stage, const Elements& input, Elements& elements) const;
   void Count(Place stage, const Elements& input, Elements& elements);
 
   PassContext& context_;
   Module& module_;
+  const CallSites& sites_;
   int64_t num_workers_;
   Surroundings surroundings_;
   absl::node_hash_map<Dataset, Elements> known_;

@@ -111,7 +111,8 @@ std::vector<End> FindReducedEnds(Module& module, const CallSites& sites) {
   return ends.Take();
 }
 
-void UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers) {
+std::vector<Place> UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers) {
+  std::vector<Place> readers;
   bool makes_optionals = false;
   for (size_t id = 0; id < module.kinds().size(); ++id)
     makes_optionals |= module.kinds()[id].op == op::kIteratorGetNextAsOptional;
@@ -130,9 +131,11 @@ void UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers
       if (Identical(Value::List(before), after)) continue;
       graph->SetKind(node, module.kinds().With(kind, {{"output_shapes", after}}));
       changed.push_back(node);
+      if (kind.schema->name.find("GetNext") != std::string_view::npos) readers.push_back({graph, node});
     }
     if (!changed.empty()) DropHintsAfter(module, *graph, std::move(changed));
   }
+  return readers;
 }
 
 }  // namespace graft::data

@@ -21,6 +21,7 @@ std::vector<End> FindEnds(Module& module, const CallSites& sites, ElementAnalysi
 std::vector<End> FindReducedEnds(Module& module, const CallSites& sites);
 
 // Makes iterators, and the ops that read them, declare the shapes of shares. Drops the shape hints after them.
-void UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers);
+// Returns the ops that got batches of a static size from an iterator, and now get another.
+std::vector<Place> UpdateIterators(Module& module, const CallSites& sites, int64_t num_workers);
 
 }  // namespace graft::data

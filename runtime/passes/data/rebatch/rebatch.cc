@@ -25,14 +25,12 @@ constexpr std::string_view kSplitRule = "SplitBatches";
 
 // Empty if the components have a batch axis in common, as far as can be told before they are made.
 std::string WhyNoBatchAxis(const std::vector<Component>& components) {
-  if (components.empty()) return "Graft cannot see what they are";
   std::optional<int64_t> common;
   for (size_t i = 0; i < components.size(); ++i) {
     const Component& component = components[i];
     const bool is_dense = component.form == Component::kRows && component.shape.has_items();
     const std::span<const Value> dims = is_dense ? component.shape.items() : std::span<const Value>();
     if (is_dense && dims.empty()) return fmt::format("component {} is a scalar", i);
-    if (component.form == Component::kOpaque) return fmt::format("component {} is a variant of unknown content", i);
     const std::optional<int64_t> length = is_dense && dims[0].known() ? dims[0].integer() : component.batch_size;
     if (component.batch_size && length != component.batch_size) {
       return fmt::format("component {} has the shape {}, in batches of {}", i, ToString(component.shape),
@@ -42,6 +40,20 @@ std::string WhyNoBatchAxis(const std::vector<Component>& components) {
     if (length) common = length;
   }
   return {};
+}
+
+// Empty if enough is known of the elements to cut them.
+std::string WhyUnknown(const std::vector<Component>& components) {
+  if (components.empty()) {
+    return "it comes from outside the graph, or out of a loop; rebatch the graph that builds it, or add a stage such "
+           "as `prefetch(1)` where it is read";
+  }
+  const auto opaque = std::ranges::find(components, Component::kOpaque, &Component::form);
+  if (opaque == components.end()) return {};
+  return fmt::format(
+      "component {} is a variant of unknown content; if it is ragged or sparse, as from a generator or a constant, "
+      "end the pipeline with a map that returns its arguments, which puts its type in the graph",
+      opaque - components.begin());
 }
 
 bool HasStaticLength(const std::vector<Component>& components) {
@@ -58,7 +70,7 @@ class Rebatcher {
         num_workers_(num_workers),
         use_fallback_(use_fallback),
         sites_(module_),
-        analysis_(context, num_workers),
+        analysis_(context, sites_, num_workers),
         splitter_(module_, num_workers),
         undivided_(context, kPass, kDivideRule) {}
 
@@ -87,7 +99,7 @@ class Rebatcher {
     for (const End& end : ends_) {
       if (analysis_.Of(end.dataset).obstacle) Split(end);
     }
-    UpdateIterators(module_, sites_, num_workers_);
+    NoteStaticReaders(UpdateIterators(module_, sites_, num_workers_));
     RemoveIfUnused(module_, std::move(replaced_));
     return absl::OkStatus();
   }
@@ -95,6 +107,15 @@ class Rebatcher {
  private:
   static absl::Status Fail(std::string_view why) {
     return absl::FailedPreconditionError(absl::StrCat(kPass, ": ", why));
+  }
+
+  void NoteStaticReaders(std::span<const Place> readers) {
+    if (readers.empty()) return;
+    context_.Note(fmt::format(
+        "{}: what reads {}{} was traced for the old static batch size, and any constant made of it, as of "
+        "`tf.shape(x)[0]`, is now wrong; to avoid that, do not drop the remainder, or rebatch before tracing",
+        kPass, Describe(module_, readers[0]),
+        readers.size() > 1 ? fmt::format(" and {} more", readers.size() - 1) : ""));
   }
 
   std::string WhyNoEnds() {
@@ -118,9 +139,11 @@ class Rebatcher {
     // A graph that TensorFlow 1 built holds every dataset that its script made, used or not.
     const bool any_exits = std::ranges::any_of(found, [](const End& end) { return !end.exits.empty(); });
     for (const End& end : found) {
-      const std::string why = WhyNoBatchAxis(analysis_.Of(end.dataset).components);
+      const std::vector<Component>& components = analysis_.Of(end.dataset).components;
+      const std::string no_axis = WhyNoBatchAxis(components);
+      const std::string why = no_axis.empty() ? WhyUnknown(components) : no_axis;
       const std::string name = Describe(module_, end.dataset.place());
-      if (why.empty() && are_reduced && num_workers_ > 1 && HasStaticLength(analysis_.Of(end.dataset).components)) {
+      if (why.empty() && are_reduced && num_workers_ > 1 && HasStaticLength(components)) {
         return Fail(
             fmt::format("{} was traced for batches of one fixed size; do not drop the remainder, or return the dataset",
                         Describe(module_, {end.dataset.graph, end.exits[0].consumer})));
@@ -129,6 +152,8 @@ class Rebatcher {
         ends_.push_back(end);
       } else if (any_exits && end.exits.empty()) {
         undivided_.Add(end.dataset.place(), "stays, as nothing iterates over it and it has no batch axis");
+      } else if (no_axis.empty()) {
+        return Fail(fmt::format("Graft cannot see what the elements of {} are: {}", name, why));
       } else {
         return Fail(fmt::format("the elements of {} have no common batch axis: {}", name, why));
       }

@@ -1,5 +1,6 @@
 #include "runtime/passes/data/rebatch/splitter.h"
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -18,10 +19,10 @@ Tensor First(Emitter& emit, Tensor vector) {
 }
 
 // Gives each row a variant of its own, so that it can be sliced as a dense tensor is.
-Tensor RaggedRows(Emitter& emit, Tensor packed, const Kind& encoder) {
-  const Value rank = encoder.attr("RAGGED_RANK");
-  const NamedValue values_type = {"Tvalues", encoder.attr("Tvalues")};
-  const NamedValue splits_type = {"Tsplits", encoder.attr("Tsplits")};
+Tensor RaggedRows(Emitter& emit, Tensor packed, Encoding encoding) {
+  const Value rank = Value::Int(encoding.ragged_rank);
+  const NamedValue values_type = {"Tvalues", Value::Of(encoding.values)};
+  const NamedValue splits_type = {"Tsplits", Value::Of(encoding.splits)};
   const NodeId unpacked =
       emit.Op(op::kRaggedTensorFromVariant, {packed},
               {{"input_ragged_rank", Value::Int(-1)}, {"output_ragged_rank", rank}, values_type, splits_type})
@@ -43,6 +44,21 @@ Tensor SparseShare(Emitter& emit, std::span<const Tensor> parts, Tensor begin, T
                  {{"out_type", Value::Of(DType::kVariant)}});
 }
 
+// Zero if it is not known.
+int64_t BatchSize(std::span<const Component> components) {
+  int64_t size = 0;
+  for (const Component& component : components) size = std::max(size, component.batch_size.value_or(0));
+  return size;
+}
+
+// A batch that a map has made longer than `batch_size` gives each worker several shares, so that none is too large.
+Tensor NumShares(Emitter& emit, Tensor length, int64_t num_workers, int64_t batch_size) {
+  const Tensor in_a_round = emit.Op(op::kMinimum, {length, emit.Int(num_workers)});
+  if (batch_size == 0) return in_a_round;
+  const Tensor rounds = emit.Op(op::kNeg, {emit.Op(op::kFloorDiv, {length, emit.Int(-batch_size)})});
+  return emit.Op(op::kMinimum, {length, emit.Op(op::kMul, {in_a_round, rounds})});
+}
+
 }  // namespace
 
 Value ShareShapes(Emitter& emit, std::span<const Value> shapes, int64_t num_workers) {
@@ -60,13 +76,14 @@ Value ShareShapes(Emitter& emit, std::span<const Value> shapes, int64_t num_work
 std::vector<NamedValue> Splitter::Attrs(Emitter& emit, std::span<const Component> components) {
   std::vector<Value> types;
   std::vector<Value> shapes;
-  std::string identity = absl::StrCat(num_workers_);
+  std::string identity = absl::StrCat(num_workers_, " of ", BatchSize(components));
   for (const Component& component : components) {
     types.push_back(Value::Of(component.type));
     shapes.push_back(component.form == Component::kRows ? component.shape : Value::UnrankedShape());
     absl::StrAppend(&identity, " ", ToString(types.back()), ToString(shapes.back()));
     if (component.form == Component::kRows) continue;
-    for (const NamedValue& attr : component.encoder->ListAttrs()) absl::StrAppend(&identity, ",", ToString(attr.value));
+    const auto [values, splits, ragged_rank] = component.encoding;
+    absl::StrAppend(&identity, ",", static_cast<int>(values), ",", static_cast<int>(splits), ",", ragged_rank);
   }
   std::vector<NamedValue> attrs = {{"output_types", emit.List(types)},
                                    {"output_shapes", ShareShapes(emit, shapes, num_workers_)}};
@@ -91,17 +108,17 @@ const Function& Splitter::MakeSplit(std::span<const Component> components, std::
     const Component& component = components[i];
     if (component.form == Component::kSparse) {
       const NodeId sparse =
-          emit.Op(op::kDeserializeSparse, {arguments[i]}, {{"dtype", component.encoder->attr("T")}}).node;
+          emit.Op(op::kDeserializeSparse, {arguments[i]}, {{"dtype", Value::Of(component.encoding.values)}}).node;
       parts.insert(parts.end(), {{sparse, 0}, {sparse, 1}, {sparse, 2}});
       lengths.push_back(First(emit, parts.back()));
     } else {
       const bool is_ragged = component.form == Component::kRagged;
-      parts.push_back(is_ragged ? RaggedRows(emit, arguments[i], *component.encoder) : arguments[i]);
+      parts.push_back(is_ragged ? RaggedRows(emit, arguments[i], component.encoding) : arguments[i]);
       lengths.push_back(First(emit, emit.Op(op::kShape, {parts.back()}, {{"out_type", kInt64}})));
     }
   }
 
-  const Tensor num_shares = emit.Op(op::kMinimum, {lengths[0], emit.Int(num_workers_)});
+  const Tensor num_shares = NumShares(emit, lengths[0], num_workers_, BatchSize(components));
   if (lengths.size() > 1) {
     const Tensor all_lengths = emit.Op(op::kPack, lengths);
     const Tensor agree =

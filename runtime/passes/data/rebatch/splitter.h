@@ -18,8 +18,8 @@ class Splitter {
  public:
   Splitter(Module& module, int64_t num_workers) : module_(module), num_workers_(num_workers) {}
 
-  // The attrs of the FlatMapDataset. A batch of n rows gives min(n, num_workers) shares, the longer ones first. None of
-  // the components may be opaque.
+  // The attrs of the FlatMapDataset. A batch of n rows gives min(n, num_workers) shares, the longer ones first, or
+  // more if n is over its batch size. None of the components may be opaque.
   std::vector<NamedValue> Attrs(Emitter& emit, std::span<const Component> components);
 
  private:
