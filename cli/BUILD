@@ -117,6 +117,7 @@ cc_library(
     deps = [
         ":rule_files",
         "//optimizer/rule_tests",
+        "//runtime/engine:interpreter",
         "//runtime/io:graph_text",
         "//runtime/io:output_file",
         "@conda//:fmt",

@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "fmt/format.h"
 #include "optimizer/rule_tests/run_test.h"
+#include "runtime/engine/interpreter.h"
 #include "runtime/io/graph_text.h"
 #include "runtime/io/output_file.h"
 
@@ -43,11 +44,12 @@ bool RunTests(const Arguments& arguments, const RuleFile& file) {
   const compiler::Unit& unit = *file.compilation.unit;
   std::set<std::string> untested;
   for (const compiler::checked::Rule& rule : unit.rules) untested.insert(rule.name);
+  const PassDefinition pass = InterpretedPass(file.compilation.program);
   size_t failures = 0;
   std::optional<Progress> progress(std::in_place, "testing");
   for (const compiler::checked::Test& test : unit.tests) {
     progress->Update("testing", &test - unit.tests.data(), std::ssize(unit.tests));
-    const TestOutcome outcome = RunTest(file.compilation, test, file.op_lists);
+    const TestOutcome outcome = RunTest(file.compilation, pass, test, file.op_lists);
     for (const std::string& rule : outcome.fired) untested.erase(rule);
     if (!outcome.passed) {
       ++failures;

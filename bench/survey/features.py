@@ -120,6 +120,18 @@ def _on_rules(*arguments: str) -> Feature:
     return lambda case: _process_ms(graft.build(), *arguments, str(case.rules))
 
 
+def _verify(*files: str | Path) -> float:
+    return _process_ms(graft.build(), "verify", *files, "--python", sys.executable)
+
+
+def verify_rules(case: Case) -> float:
+    return _verify(str(case.rules))
+
+
+def verify_models(case: Case) -> float:
+    return _verify(case.graph, _optimized(case))
+
+
 ON_GRAPHS: dict[str, Feature] = {
     **_passes(["none", "default"]),
     "approximate": _with_flags("--approximate"),

@@ -51,6 +51,11 @@ def named_patterns(size: int) -> Iterator[str]:
         yield f"pattern Shape{index}(x) = {pattern}\n\nrule Rule{index} {{ Shape{index}(x) => {result} }}"
 
 
+def true_rules(size: int) -> Iterator[str]:
+    for index, pattern, _ in _nests(size):
+        yield f"rule Rule{index} {{ {pattern.replace('(x)', '(Identity(x))')} => {pattern} }}"
+
+
 @dataclass(frozen=True)
 class RuleFile:
     title: str
@@ -61,6 +66,7 @@ RULE_FILES = {
     "nested_ops": RuleFile("three nested ops", nested_ops),
     "with_tests": RuleFile("the same, each with a test", with_tests),
     "named_patterns": RuleFile("the same, each with a `pattern`", named_patterns),
+    "true_rules": RuleFile("the same, rebuilt without an Identity", true_rules),
     "by_attr": RuleFile("one pattern, told apart by an attr", by_attr),
     "by_guard": RuleFile("one pattern, told apart by a guard", by_guard),
     "by_literal": RuleFile("one pattern, told apart by a literal", by_literal),

@@ -13,7 +13,7 @@ from bench.harness import graft, grappler
 from bench.harness.setup import Setup
 from bench.harness.table import Cell, Judged, Table, at_least, at_most, show
 from bench.survey import inputs
-from bench.survey.features import ON_GRAPHS, ON_PIPELINES, ON_RULES, Case, Feature
+from bench.survey.features import ON_GRAPHS, ON_PIPELINES, ON_RULES, Case, Feature, verify_models, verify_rules
 from bench.survey.rule_files import RULE_FILES
 from tools.workspace import ROOT
 
@@ -115,21 +115,38 @@ def by_feature(times: Times) -> Table:
     return table
 
 
+def with_rules(setup: Setup, name: str, size: int) -> Case:
+    rules = setup.scratch / f"{name}_{size}.rules"
+    rules.write_text("\n\n".join(RULE_FILES[name].write(size)) + "\n")
+    return Case(inputs.graphs(["chain"], [SMALL])["chain", SMALL], setup.scratch, rules)
+
+
 def survey_rule_files(setup: Setup) -> Iterator[Table]:
     files = chosen(RULE_FILES, setup, inputs.GRAPHS)
     features = chosen(ON_RULES, setup, ON_GRAPHS, ON_PIPELINES)
     if not files or not features:
         return
-    graph = inputs.graphs(["chain"], [SMALL])["chain", SMALL]
     table = Table(f"Each feature on {MANY_RULES:,} rules, ms")
     for name, rule_file in files.items():
-        few, many = (Case(graph, setup.scratch, setup.scratch / f"{name}_{n}.rules") for n in (FEW_RULES, MANY_RULES))
-        for case, size in ((few, FEW_RULES), (many, MANY_RULES)):
-            Path(str(case.rules)).write_text("\n\n".join(rule_file.write(size)) + "\n")
+        few, many = (with_rules(setup, name, size) for size in (FEW_RULES, MANY_RULES))
         own = {key: (best_ms(run, few, setup.runs), best_ms(run, many, setup.runs)) for key, run in features.items()}
         row: dict[str, Cell] = {"rules": f"`{name}`: {rule_file.title}"}
         row |= {f"`{key}`": many_ms for key, (_, many_ms) in own.items()}
         table.add(row | {f"worst growth from {FEW_RULES} (≤ {MAX_GROWTH}x)": worst_growth(own)})
+    yield table
+
+
+def survey_verify(setup: Setup) -> Iterator[Table]:
+    """Its time is TensorFlow's, so its inputs are smaller."""
+    table = Table("`graft verify`")
+    graphs = inputs.graphs(["convolutions"], (SMALL // 10, SMALL)).values()
+    for title, feature, cases in (
+        ("5 rules", verify_rules, [with_rules(setup, "true_rules", size) for size in (5, 50)]),
+        (f"two models of {SMALL // 10:,} nodes", verify_models, [Case(graph, setup.scratch) for graph in graphs]),
+    ):
+        small, large = (best_ms(feature, case, 1) for case in cases)
+        row: dict[str, Cell] = {"of": title, "ms": small, "10x, ms": large}
+        table.add(row | {f"growth (≤ {MAX_GROWTH}x)": at_most(growth(small, large), MAX_GROWTH, "x")})
     yield table
 
 
@@ -156,12 +173,14 @@ def survey_corpus(setup: Setup) -> Iterator[Table]:
 
 
 def run(setup: Setup) -> Iterator[Table]:
-    known = ["corpus", *inputs.GRAPHS, *RULE_FILES, *ON_GRAPHS, *ON_PIPELINES, *ON_RULES]
+    wholes = {"verify": survey_verify, "corpus": survey_corpus}
+    known = [*inputs.GRAPHS, *RULE_FILES, *ON_GRAPHS, *ON_PIPELINES, *ON_RULES, *wholes]
     for name in setup.only:
         if name not in known:
             raise SystemExit(f"error: --only: the survey has no '{name}'; it has {', '.join(known)}")
-    if set(setup.only) != {"corpus"}:
+    if not setup.only or set(setup.only) - set(wholes):
         yield from survey_graphs(setup)
         yield from survey_rule_files(setup)
-    if not setup.only or "corpus" in setup.only:
-        yield from survey_corpus(setup)
+    for name, survey in wholes.items():
+        if not setup.only or name in setup.only:
+            yield from survey(setup)

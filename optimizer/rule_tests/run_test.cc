@@ -9,7 +9,6 @@
 #include "absl/strings/str_join.h"
 #include "optimizer/rule_tests/rule_syntax.h"
 #include "optimizer/rule_tests/same_structure.h"
-#include "runtime/engine/interpreter.h"
 #include "runtime/engine/pass_manager.h"
 
 namespace graft {
@@ -67,14 +66,13 @@ absl::StatusOr<RunStatistics> RunPass(const PassDefinition& definition, Module& 
   return RunPasses(module, stages, settings);
 }
 
-TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::checked::Test& test,
-                    std::span<const std::string> op_lists) {
+TestOutcome RunTest(const compiler::Compilation& compilation, const PassDefinition& pass,
+                    const compiler::checked::Test& test, std::span<const std::string> op_lists) {
   absl::StatusOr<TestGraph> actual = BuildTestGraph(*compilation.unit, test, TestSide::kBefore, op_lists);
   if (!actual.ok()) return Failure("its graph cannot be built: ", actual.status());
   const absl::StatusOr<TestGraph> expected = BuildTestGraph(*compilation.unit, test, TestSide::kExpected, op_lists);
   if (!expected.ok()) return Failure("its expected graph cannot be built: ", expected.status());
 
-  const PassDefinition pass = InterpretedPass(compilation.program);
   const absl::StatusOr<RunStatistics> statistics = RunPass(pass, *actual->module, {.approximate = true});
   if (!statistics.ok()) return Failure("", statistics.status());
   TestOutcome outcome{.actual = *std::move(actual)};

@@ -22,9 +22,9 @@ struct TestOutcome {
   TestGraph actual;
 };
 
-// Runs the file's pass, approximate rules included, on the test's graph. The compilation must have a program.
-TestOutcome RunTest(const compiler::Compilation& compilation, const compiler::checked::Test& test,
-                    std::span<const std::string> op_lists = {});
+// Runs `pass`, the InterpretedPass of the compilation's program, on the test's graph, approximate rules included.
+TestOutcome RunTest(const compiler::Compilation& compilation, const PassDefinition& pass,
+                    const compiler::checked::Test& test, std::span<const std::string> op_lists = {});
 
 absl::StatusOr<RunStatistics> RunPass(const PassDefinition& definition, Module& module, const RunSettings& settings);
 
