@@ -26,6 +26,9 @@ constexpr size_t kMaxNotes = 10;
 constexpr size_t kMaxItems = 8;
 constexpr size_t kLongestValue = 200;
 
+// How much of a shape is unknown.
+enum class Vagueness : uint8_t { kNone, kBatch, kSizes, kRank };
+
 bool Calls(const Expr& expr, std::string_view name) { return expr.kind == Kind::kCall && expr.name == name; }
 
 // Recurses only as deep as the rule's own expressions.
@@ -230,8 +233,11 @@ class Examiner {
     const Value argument = call.args.empty() ? Value() : Evaluate(call.args[0]);
     if (Calls(call, "uses") && IsInGraph(argument)) return NoteConsumers(argument.node());
     if (Calls(call, "is_stateless") && argument.is(Type::kFunc)) return NoteEffects(argument.func().name);
-    if ((Calls(call, "shape") || Calls(call, "rank")) && IsInGraph(argument) && !value.known())
-      return NoteUnknownRank(argument.tensor());
+    if ((Calls(call, "shape") || Calls(call, "rank")) && IsInGraph(argument)) {
+      // A guard that is plainly false is not so for want of a size.
+      const bool is_false = step_.kind == Step::Kind::kRequire && Evaluate(step_.exprs[0]).is_false();
+      if (!value.known() || (Calls(call, "shape") && !is_false)) return NoteLostShape(argument.tensor());
+    }
     if (value.known() || IsOperator(call)) return;
     if (!std::ranges::all_of(call.args, [&](const Expr& arg) { return Evaluate(arg).known(); })) return;
     m_.reason().Take();
@@ -262,14 +268,34 @@ class Examiner {
     }
   }
 
-  void NoteUnknownRank(Tensor tensor) {
-    const auto is_unranked = [&](Tensor each) { return !m_.context().shapes().ShapeOf(graph_, each).has_items(); };
+  Vagueness VaguenessOf(Tensor tensor) {
+    const Value shape = m_.context().shapes().ShapeOf(graph_, tensor);
+    if (!shape.has_items()) return Vagueness::kRank;
+    const std::span<const Value> dims = shape.items();
+    if (std::ranges::all_of(dims, &Value::known)) return Vagueness::kNone;
+    return std::ranges::all_of(dims.subspan(1), &Value::known) ? Vagueness::kBatch : Vagueness::kSizes;
+  }
+
+  // Follows the inputs of which as little is known, so that an open batch size takes no blame for the other sizes.
+  void NoteLostShape(Tensor tensor) {
+    const Vagueness lost = VaguenessOf(tensor);
+    const auto is_as_vague = [&](Tensor each) {
+      return m_.TypeOf(each) != DType::kResource && VaguenessOf(each) >= lost;
+    };
     // The limit ends the walk round a loop.
-    for (NodeId steps = 0; steps < graph_.id_limit(); ++steps) {
+    for (NodeId steps = 0; lost != Vagueness::kNone && steps < graph_.id_limit(); ++steps) {
       const std::span<const Tensor> inputs = graph_.inputs(tensor.node);
-      const auto unranked = std::ranges::find_if(inputs, is_unranked);
-      if (unranked == inputs.end()) return Note(fmt::format("the shape is unknown from {} on", Name(tensor.node)));
-      tensor = *unranked;
+      if (const auto vague = std::ranges::find_if(inputs, is_as_vague); vague != inputs.end()) {
+        tensor = *vague;
+        continue;
+      }
+      Note(fmt::format("the shape is {}unknown from {} on", VaguenessOf(tensor) == Vagueness::kRank ? "" : "partly ",
+                       Name(tensor.node)));
+      const bool reads_argument =
+          !inputs.empty() && m_.TypeOf(inputs[0]) == DType::kResource && graph_.Has(inputs[0].node, flag::kArgument);
+      if (reads_argument || graph_.Has(tensor.node, flag::kArgument))
+        Note("of a function's argument, only what holds for every call is known, and the outside may call it too");
+      return;
     }
   }
 

@@ -177,13 +177,22 @@ bool Watcher::IsFocus(const Graph& graph, NodeId node) const {
   return focus != focus_.end() && focus->second == node;
 }
 
-// With a node in question: the attempts at it, or if it could never be the root, those that it was part of.
+// With a node in question: the attempts at it, or those that it was part of if they got further.
 std::vector<const NodeHistory*> Watcher::Select() const {
   std::vector<const NodeHistory*> at_root;
   std::vector<const NodeHistory*> within;
   bool could_be_root = false;
+  // In Neg(Neg(x)), the inner node is a root that misses, and yet the rule takes it.
+  absl::flat_hash_set<std::pair<const Graph*, NodeId>> taken;
+  for (const auto& [entry, history] : firings_) {
+    for (const NodeId node : history->nodes) taken.emplace(history->place.graph, node);
+  }
   for (const NodeHistory& history : histories_) {
     if (!history.fault && !history.matched && history.fired == 0) continue;
+    const auto [module, graph, root] = history.place;
+    if (probe_ != nullptr && history.fired == 0 && !history.matched && taken.contains({graph, root}) &&
+        !graph->alive(root))
+      continue;
     const auto is_focus = [&](NodeId node) { return IsFocus(*history.place.graph, node); };
     if (addresses_.empty()) {
       const bool overlaps =
@@ -197,7 +206,14 @@ std::vector<const NodeHistory*> Watcher::Select() const {
     }
   }
   if (!could_be_root && !within.empty()) return within;
-  // In Neg(Neg(x)), the inner node is a root that misses, and yet the rule takes it.
+  std::vector<const NodeHistory*> further;
+  std::ranges::copy_if(within, std::back_inserter(further), [&](const NodeHistory* outer) {
+    return std::ranges::all_of(at_root, [&](const NodeHistory* own) {
+      return !own->matched && own->fired == 0 &&
+             (outer->matched || outer->fired != 0 || own->fault->nearness < outer->fault->nearness);
+    });
+  });
+  if (!further.empty()) return further;
   std::ranges::copy_if(within, std::back_inserter(at_root), [](const NodeHistory* each) { return each->fired != 0; });
   return at_root;
 }

@@ -29,6 +29,13 @@ def test_a_node_within_a_miss_leads_to_its_root():
     assert "Missed at 'root' (Abs):" in answer and "Tan" not in answer
 
 
+def test_an_inner_node_with_the_op_of_the_root_is_not_taken_for_it():
+    graph = build(lambda x: tf.abs(tf.cos(tf.abs(tf.tan(x), name="inner")), name="root"))
+    answer = explain(graph, "rule R { Abs(Cos(Abs(Neg(x)))) => x }", node="inner")
+    assert "Missed at 'root' (Abs):" in answer and "Missed at 'inner'" not in answer
+    assert "Missed" not in explain(graph, "rule R { Abs(Cos(Abs(Tan(x)))) => x }")
+
+
 def test_a_node_that_has_nothing_to_do_with_the_rule():
     answer = explain(PLAIN, ABS_OF_NEG, node="out")
     assert "does not fire there" in answer and "expected Abs, but the graph has 'out' (Sin)" in answer

@@ -166,6 +166,14 @@ CASES = {
         "!(rank(x) == 4)",
         ["is not known", "the shape is unknown from 'p' (Placeholder) on"],
     ),
+    "a size that is lost on the way": (
+        "Abs(x) where shape(x)[1] == 8 => x",
+        lambda x: tf.abs(
+            tf.compat.v1.placeholder(tf.float32, [None, 3]) @ tf.compat.v1.placeholder(tf.float32, [None, None], "w")
+        ),
+        "shape(x)[1] == 8",
+        ["shape(x) is [?, ?]", "the shape is partly unknown from 'w' (Placeholder) on"],
+    ),
     "an unknown dimension": (
         "Abs(x) where shape(x)[0] == 2 => x",
         lambda x: tf.abs(tf.compat.v1.placeholder(tf.float32, [None, 3])),
