@@ -93,10 +93,21 @@ cc_library(
 )
 
 cc_library(
+    name = "ignored_attrs",
+    srcs = ["ignored_attrs.cc"],
+    hdrs = ["ignored_attrs.h"],
+    deps = [
+        "//compiler:unit",
+        "//runtime/graph",
+    ],
+)
+
+cc_library(
     name = "rewrite",
     srcs = ["rewrite.cc"],
     hdrs = ["rewrite.h"],
     deps = [
+        ":ignored_attrs",
         ":samples",
         "//optimizer/rule_tests",
         "//runtime/engine:interpreter",

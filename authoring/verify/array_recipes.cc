@@ -9,6 +9,8 @@
 namespace graft::verify {
 namespace {
 
+constexpr int64_t kMostIndices = 2048;
+
 // An axis may count from the end.
 int64_t Spelled(Sketch& s, int64_t axis, int64_t rank) { return s.OnceIn(3, "negative") ? axis - rank : axis; }
 int64_t AnyAxis(Sketch& s, int64_t rank) { return Spelled(s, s.Pick("axis", rank), rank); }
@@ -62,8 +64,9 @@ void Select(Sketch& s) {
 void Reduce(Sketch& s) {
   const bool keeps = s.Attr("keep_dims").is_true();
   Dims dims = s.wish();
+  const size_t most_axes = std::max<size_t>(5, dims.size() + 1);
   Dims axes;
-  for (int64_t more = s.OneOf("reduced", {1, 1, 1, 2, 2, 0}); more > 0 && dims.size() < 5; --more) {
+  for (int64_t more = s.OneOf("reduced", {1, 1, 1, 2, 2, 0}); more > 0 && dims.size() < most_axes; --more) {
     const bool is_new = !keeps || dims.empty();
     const int64_t axis = s.Pick("axis", std::ssize(dims) + (is_new ? 1 : 0));
     if (is_new) {
@@ -226,14 +229,46 @@ void BroadcastTo(Sketch& s) {
 void Reverse(Sketch& s) { s.Vector(1, SomeAxes(s, std::ssize(s.Input(0, s.wish())))); }
 
 void Gather(Sketch& s) {
-  const Dims dims = s.Input(0, s.AtLeast(1));
-  if (dims.empty()) return;
-  const int64_t axis = s.op().inputs.size() == 3 ? s.Scalar(2, AnyAxis(s, std::ssize(dims))) : 0;
-  const Dims shape = s.OnceIn(3, "scalar") ? Dims{} : Dims{s.Size()};
+  const bool has_axis = s.op().inputs.size() == 3;
+  const int64_t batch =
+      has_axis ? std::clamp<int64_t>(s.IntAttr("batch_dims", s.OneOf("batch", {0, 0, 0, 1})), 0, 4) : 0;
+  const Dims dims = s.Input(0, s.AtLeast(batch + 1));
+  const int64_t rank = std::ssize(dims);
+  if (rank <= batch) return;
+  const int64_t axis = has_axis ? s.Scalar(2, Spelled(s, batch + s.Pick("axis", rank - batch), rank)) : 0;
+  Dims shape(dims.begin(), dims.begin() + batch);
+  if (!s.OnceIn(3, "scalar")) shape.push_back(s.Size());
+  if (NumElements(shape) > kMostIndices) return;
   Dims indices(NumElements(shape));
   for (int64_t& index : indices) index = s.Pick("index", dims[Normalized(axis, std::ssize(dims))]);
   s.Ints(1, indices, shape);
-  s.IntAttr("batch_dims", 0);
+}
+
+void OneHot(Sketch& s) {
+  Dims dims = s.AtLeast(1);
+  const int64_t axis = s.IntAttr("axis", s.OnceIn(3, "inner") ? s.Pick("axis", std::ssize(dims)) : -1);
+  const auto depth = dims.begin() + Normalized(axis, std::ssize(dims));
+  s.Scalar(1, *depth);
+  dims.erase(depth);
+  s.Input(0, dims);
+  s.Input(2, {});
+  s.Input(3, {});
+}
+
+void TopK(Sketch& s) {
+  const Dims dims = s.Input(0, s.AtLeast(1));
+  if (!dims.empty()) s.Scalar(1, dims.back() - s.Pick("left out", dims.back()));
+}
+
+// Truncation shows only from a float to a narrower one.
+void Cast(Sketch& s) {
+  if (!s.Attr("Truncate").is_true() || !s.OnceIn(2, "narrows")) return;
+  s.Attr("SrcT", Value::Of(s.Attr("DstT").dtype() == DType::kFloat ? DType::kDouble : DType::kFloat));
+}
+
+void Clip(Sketch& s) {
+  const Dims dims = s.Input(0, s.wish());
+  for (const int bound : {1, 2}) s.Input(bound, s.OnceIn(3, "shaped") ? dims : Dims{});
 }
 
 void Fill(Sketch& s) { s.Input(1, {}); }
@@ -309,6 +344,8 @@ Recipe ArrayRecipe(std::string_view op) {
       {"ArgMax", ArgReduce},
       {"ArgMin", ArgReduce},
       {"BroadcastTo", BroadcastTo},
+      {"Cast", Cast},
+      {"ClipByValue", Clip},
       {"ConcatV2", Concat},
       {"EuclideanNorm", Reduce},
       {"ExpandDims", ExpandDims},
@@ -319,6 +356,7 @@ Recipe ArrayRecipe(std::string_view op) {
       {"Mean", Reduce},
       {"Min", Reduce},
       {"MirrorPad", Pad},
+      {"OneHot", OneHot},
       {"Pack", Pack},
       {"Pad", Pad},
       {"PadV2", Pad},
@@ -335,6 +373,7 @@ Recipe ArrayRecipe(std::string_view op) {
       {"StridedSlice", StridedSlice},
       {"Sum", Reduce},
       {"Tile", Tile},
+      {"TopKV2", TopK},
       {"Transpose", Transpose},
       {"Unpack", Unpack},
       {"ConjugateTranspose", Transpose},

@@ -1,6 +1,7 @@
 #include "authoring/verify/hints.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace graft::verify {
@@ -15,7 +16,28 @@ struct Mentions {
   std::set<VariableId> read;
   std::vector<Value> literals;
   bool shapes = false;
+  bool lengths = false;
 };
+
+// The integers that are worth a hint. Those below are made anyway, and those above cost too much.
+struct Reach {
+  int64_t least;
+  int64_t most;
+};
+constexpr Reach kSizes = {5, 10'000};
+constexpr Reach kRanks = {4, 8};
+constexpr Reach kLengths = {2, 64};
+constexpr Reach kCounts = {5, 1024};
+
+template <typename Number>
+void AddOnce(Number number, std::vector<Number>& numbers) {
+  if (std::ranges::count(numbers, number) == 0) numbers.push_back(number);
+}
+
+void AddWithNeighbours(Value literal, Reach reach, std::vector<int64_t>& numbers) {
+  if (!literal.is(Value::Type::kInt) || literal.integer() < reach.least || literal.integer() > reach.most) return;
+  for (const int64_t step : {-1, 0, 1}) AddOnce(literal.integer() + step, numbers);
+}
 
 class HintFinder {
  public:
@@ -29,10 +51,15 @@ class HintFinder {
       Mentions mentions;
       Visit(clause.value, false, mentions);
       if (clause.is_guard()) {
-        Record(mentions);
+        Record(mentions, /*in_guard=*/true);
       } else {
         lets_[clause.variable] = std::move(mentions);
       }
+    }
+    for (const compiler::checked::Pattern& pattern : rule_.patterns) {
+      Mentions mentions;
+      AddLiteral(pattern.literal, mentions);
+      Record(mentions, /*in_guard=*/false);
     }
     Mentions unused;
     for (const Expr& result : rule_.results) Visit(result, false, unused);
@@ -40,14 +67,19 @@ class HintFinder {
   }
 
  private:
-  void Record(const Mentions& mentions) {
+  void Record(const Mentions& mentions, bool in_guard) {
     for (const Value literal : mentions.literals) {
       for (const VariableId variable : mentions.read) hints_.variables[variable].literals.push_back(literal);
-      constexpr int64_t kLargestSize = 1024;
-      if (mentions.shapes && literal.is(Value::Type::kInt) && literal.integer() > 4 &&
-          literal.integer() <= kLargestSize)
-        hints_.sizes.push_back(literal.integer());
-      if (literal.is(Value::Type::kString)) hints_.words.push_back(literal.text());
+      AddWithNeighbours(literal, mentions.shapes ? kSizes : kCounts, hints_.sizes);
+      AddWithNeighbours(literal, kCounts, hints_.counts);
+      if (mentions.lengths) AddWithNeighbours(literal, kLengths, hints_.lengths);
+      if (mentions.shapes || (in_guard && mentions.lengths)) AddWithNeighbours(literal, kRanks, hints_.ranks);
+      // A shape or a permutation that is written out.
+      if (std::ssize(literal.items()) > kRanks.least)
+        AddWithNeighbours(Value::Int(std::ssize(literal.items())), kRanks, hints_.ranks);
+      if (!mentions.shapes && literal.is_number() && std::isnormal(literal.number()))
+        AddOnce(std::abs(literal.number()), hints_.landmarks);
+      if (in_guard && literal.is(Value::Type::kString)) hints_.words.push_back(literal.text());
     }
   }
 
@@ -65,6 +97,7 @@ class HintFinder {
     mentions.read.insert(through.read.begin(), through.read.end());
     for (const Value literal : through.literals) AddLiteral(literal, mentions);
     mentions.shapes |= through.shapes;
+    mentions.lengths |= through.lengths;
     hints_.variables[id].constant |= as_constant;
     if (as_constant || variable.type.base != compiler::Type::kTensor) mentions.read.insert(id);
   }
@@ -86,6 +119,7 @@ class HintFinder {
     hints_.compares_tensors |= expr.calls("same") || expr.calls("$same");
     const bool of_shape = expr.calls("shape") || expr.calls("rank");
     mentions.shapes |= of_shape;
+    mentions.lengths |= expr.calls("len") || (expr.is(Expr::Kind::kAttr) && expr.name == "N");
     const bool reads = expr.calls("value") || expr.calls("elements") || expr.calls("is_const") ||
                        expr.calls("is_finite") || expr.calls("fold");
     const bool describes = of_shape || expr.calls("op") || expr.calls("dtype") || expr.is(Expr::Kind::kAttr);

@@ -1,4 +1,4 @@
-// What a rule's guards suggest about the graphs that it fires on. A hint only makes a choice likelier.
+// What a rule's pattern and guards suggest about the graphs that it fires on. A hint only makes a choice likelier.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +17,13 @@ struct VariableHints {
 
 struct Hints {
   std::vector<VariableHints> variables;  // By VariableId.
-  std::vector<int64_t> sizes;            // Numbers that guards hold against shapes.
-  std::vector<std::string_view> words;   // All strings in the guards, which may name ops.
+  // The rule's integers that could be these, each with its two neighbours.
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> ranks;
+  std::vector<int64_t> lengths;         // Of lists of tensors.
+  std::vector<int64_t> counts;          // Of a dataset's elements.
+  std::vector<double> landmarks;        // The magnitudes of its numbers, but for those that are held against shapes.
+  std::vector<std::string_view> words;  // All strings in the guards, which may name ops.
   bool reads_devices = false;
   bool compares_tensors = false;
 };

@@ -39,6 +39,7 @@ class OpSketch final : public Sketch {
   const OpSchema& op() const override { return op_; }
   const Dims& wish() const override { return wish_.dims; }
   int64_t Size() override { return builder_.Size(*this); }
+  int64_t Count(int64_t usual) override { return SampleHinted(*this, 2, builder_.hints().counts, usual); }
   bool Has(int input) const override { return inputs_[input].has_value(); }
 
   int Rigidity(int input) const override {
@@ -93,6 +94,12 @@ class OpSketch final : public Sketch {
     const Chooser choose = At(-1 - index);
     Arena& arena = module().arena();
     Value value = suggestion.known() ? suggestion : SampleAttr(choose, attr, wish(), arena);
+    // A recipe knows best which lists fit.
+    const bool may_stray = pattern_ != nullptr && std::ranges::count(pattern_->ignored, name) != 0 &&
+                           Identical(value, attr.default_value) && !(attr.is_list && suggestion.known());
+    if (may_stray && choose.OnceIn(3, "unusual")) {
+      if (const Value unusual = SampleUnusualAttr(choose, attr, wish(), arena); unusual.known()) value = unusual;
+    }
     if (const PatternId id = pattern_ == nullptr ? kNone : pattern_->attr(name); id != kNone) {
       value = builder_.MakeAttr(id, choose, value);
     } else if (pattern_ != nullptr && pattern_->variable() != kNone && !DescribesResult(name)) {

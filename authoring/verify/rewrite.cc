@@ -72,22 +72,26 @@ std::vector<TestRewrite> RewritesOfTests(const compiler::Compilation& compilatio
   std::vector<TestRewrite> rewrites;
   for (const compiler::checked::Test& test : compilation.unit->tests) {
     std::vector<std::string> fired;
+    std::set<IgnoredAttr> unusual;
+    const auto note = [&](std::string_view name, const Graph& graph, NodeId root) {
+      fired.emplace_back(name);
+      const auto& rules = compilation.unit->rules;
+      const auto rule = std::ranges::find(rules, name, &compiler::checked::Rule::name);
+      unusual = rule == rules.end() || root == kNoNode ? std::set<IgnoredAttr>() : UnusualAttrs(*rule, graph, root);
+    };
     const auto after = [&](int num_rewrites) -> TestGraph {
       fired.clear();
       absl::StatusOr<TestGraph> graph = BuildTestGraph(*compilation.unit, test, TestSide::kBefore, op_lists);
       if (!graph.ok()) return {};
       for (const NodeId input : std::vector(graph->inputs)) SupplyElements(*graph, input);
-      const RunSettings settings = {.approximate = true,
-                                    .max_rewrites = num_rewrites,
-                                    .on_rewrite = [&](std::string_view rule, const Graph& /*graph*/, NodeId /*node*/) {
-                                      fired.emplace_back(rule);
-                                    }};
+      const RunSettings settings = {.approximate = true, .max_rewrites = num_rewrites, .on_rewrite = note};
       if (!RunPass(pass, *graph->module, settings).ok()) fired.clear();
       return *std::move(graph);
     };
     for (int done = 0; done < kMostRewritesOfATest; ++done) {
       Rewrite rewrite = {after(done), after(done + 1)};
       if (std::ssize(fired) <= done) break;
+      rewrite.unusual = unusual;
       rewrites.push_back({test.name, fired.back(), std::move(rewrite)});
     }
   }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "authoring/verify/ignored_attrs.h"
 #include "authoring/verify/samples.h"
 #include "compiler/compile.h"
 #include "optimizer/rule_tests/test_graph.h"
@@ -18,6 +20,7 @@ struct Rewrite {
   TestGraph after;
   // The shapes to feed, by input. Where one is missing, several are tried.
   std::map<std::string, Dims> shapes;
+  std::set<IgnoredAttr> unusual;  // Those that `before` sets.
 };
 
 struct TestRewrite {

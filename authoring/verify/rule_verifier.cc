@@ -1,10 +1,12 @@
 #include "authoring/verify/rule_verifier.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "authoring/verify/search.h"
 #include "compiler/reporter.h"
@@ -18,6 +20,9 @@ namespace {
 constexpr int64_t kRuns = 7;
 // A smaller graph has fewer elements to hit on the telling value with, and a test has only the one graph.
 constexpr int64_t kThoroughRuns = 70;
+// An attr may matter only for some dtypes or shapes.
+constexpr int kGraphsOfAnIgnoredAttr = 16;
+constexpr int kTriesOfAnIgnoredAttr = 100;
 constexpr int kMostShrinkingSteps = 250;
 // This pass runs only if it is named, which allows its rounding.
 constexpr std::string_view kRoundsByName = "fuse_kernels";
@@ -77,13 +82,20 @@ class RuleVerifier::Session {
 
   absl::StatusOr<Verdict> Run() {
     for (int64_t tries = 0; cases_ < file_.options_.cases && tries < 3 * file_.options_.cases && !Done(); ++tries) {
-      if (!TrySample(std::nullopt)) break;
+      if (!TrySample(std::nullopt, std::nullopt)) break;
     }
     const bool sampled = cases_ > 0;
     constexpr int kTriesOfAnAlternative = 4;
     for (const Alternative alternative : sampled ? Uncovered() : std::vector<Alternative>()) {
       for (int tries = 0; tries < kTriesOfAnAlternative && !covered_.contains(alternative) && !Done(); ++tries) {
-        if (!TrySample(alternative)) break;
+        if (!TrySample(alternative, std::nullopt)) break;
+      }
+    }
+    const std::set<IgnoredAttr> ignored = IgnoredAttrs(rule_);
+    for (const IgnoredAttr attr : sampled ? ignored : std::set<IgnoredAttr>()) {
+      for (int tries = 0; tries < kTriesOfAnIgnoredAttr && times_set_[attr] < kGraphsOfAnIgnoredAttr && !Done();
+           ++tries) {
+        if (!TrySample(std::nullopt, attr)) break;
       }
     }
     for (const TestRewrite& test : file_.test_rewrites_) {
@@ -92,8 +104,19 @@ class RuleVerifier::Session {
     if (!status_.ok()) return status_;
     if (wrong_) return *std::move(wrong_);
     if (cases_ == 0) return Verdict{Verdict::Kind::kUnchecked, WhyUnchecked()};
+    std::vector<std::string> unset;
+    for (const IgnoredAttr attr : ignored) {
+      if (times_set_[attr] == 0)
+        unset.push_back(absl::StrCat(rule_.variables[rule_.patterns[attr.pattern].variable()].name, ".", attr.name));
+    }
+    if (!unset.empty()) {
+      return Verdict{Verdict::Kind::kUnchecked,
+                     absl::StrCat("it ignores ", absl::StrJoin(unset, " and "),
+                                  ", which no run had at other than the default; add a test that it fires in with ",
+                                  unset.size() == 1 ? "that attr" : "those attrs", " set")};
+    }
     Verdict holds = {Verdict::Kind::kHolds,
-                     absl::StrCat(compiler::Count(cases_, "graph"), ", ", compiler::Count(runs_, "run"))};
+                     absl::StrCat(compiler::Count(cases_, "graph"), ", ", compiler::Count(runs_, "run"), Errors())};
     std::set<std::string_view> unreached;
     for (const Alternative alternative : Uncovered())
       unreached.insert(rule_.patterns[alternative.pattern].ops[alternative.op]->name);
@@ -109,6 +132,13 @@ class RuleVerifier::Session {
  private:
   bool Done() const { return wrong_ || !status_.ok(); }
 
+  std::string Errors() const {
+    std::vector<std::string> errors;
+    if (error_ >= 0) errors.push_back(absl::StrFormat("%.2g", error_));
+    if (error_in_16_bits_ >= 0) errors.push_back(absl::StrFormat("%.2g in 16 bits", error_in_16_bits_));
+    return errors.empty() ? "" : absl::StrCat(", largest error ", absl::StrJoin(errors, ", or "));
+  }
+
   std::vector<Alternative> Uncovered() const {
     std::vector<Alternative> uncovered;
     for (int id = 0; id < std::ssize(rule_.patterns); ++id) {
@@ -120,14 +150,19 @@ class RuleVerifier::Session {
   }
 
   Finding Compare(const Rewrite& rewrite, int64_t runs, bool shrink) {
-    const Trials trials = {approximate_, seed_, runs};
+    const Hints& hints = search_.hints();
+    const Trials trials = {approximate_, seed_, runs, hints.landmarks,
+                           hints.counts.empty() ? 0 : std::ranges::max(hints.counts)};
     absl::StatusOr<Finding> finding = file_.tensorflow_.Compare(rewrite, file_.op_lists_, trials, shrink);
     status_.Update(finding.status());
     return std::move(finding).value_or(Finding());
   }
 
   // Returns whether it counts.
-  bool Count(const Finding& finding) {
+  bool Count(const Rewrite& rewrite, const Finding& finding) {
+    for (const IgnoredAttr attr : rewrite.unusual) times_set_[attr] += finding.runs > 0 ? 1 : 0;
+    error_ = std::max(error_, finding.error);
+    error_in_16_bits_ = std::max(error_in_16_bits_, finding.error_in_16_bits);
     cases_ += finding.runs > 0 ? 1 : 0;
     runs_ += finding.runs;
     if (finding.runs == 0) ++obstacles_[finding.obstacle];
@@ -137,21 +172,21 @@ class RuleVerifier::Session {
   void TryTest(const TestRewrite& test) {
     const bool has_stages = test.rewrite.before.module->graph().Find("elements") != kNoNode;
     const Finding finding = Compare(test.rewrite, has_stages ? 2 : kThoroughRuns / 2, true);
-    if (!finding.differs()) return void(Count(finding));
+    if (!finding.differs()) return void(Count(test.rewrite, finding));
     wrong_ = Counterexample(test.rewrite, finding);
     absl::StrAppend(&wrong_->message, ", on the graph of test ", test.test);
   }
 
   // Returns whether the search found one.
-  bool TrySample(std::optional<Alternative> wanted) {
-    std::optional<Choices> choices = search_.Next(wanted);
+  bool TrySample(std::optional<Alternative> wanted, std::optional<IgnoredAttr> unusual) {
+    std::optional<Choices> choices = search_.Next(wanted, unusual);
     const std::optional<Search::Replayed> sample = choices ? search_.Replay(*choices) : std::nullopt;
     if (!sample || !seen_.insert(Fingerprint(sample->rewrite)).second) return sample.has_value();
     ++seed_;
     const Finding finding = Compare(sample->rewrite, kRuns, false);
     if (finding.differs()) {
       Shrink(*std::move(choices), finding);
-    } else if (Count(finding)) {
+    } else if (Count(sample->rewrite, finding)) {
       covered_.insert(sample->alternatives.begin(), sample->alternatives.end());
     }
     return true;
@@ -207,6 +242,9 @@ class RuleVerifier::Session {
   std::set<std::string> seen_;
   std::set<Alternative> covered_;
   std::map<std::string, int> obstacles_;
+  std::map<IgnoredAttr, int> times_set_;
+  double error_ = -1;
+  double error_in_16_bits_ = -1;
   int64_t cases_ = 0;
   int64_t runs_ = 0;
   std::optional<Verdict> wrong_;

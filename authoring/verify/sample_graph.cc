@@ -33,7 +33,8 @@ SampleGraph SampleBuilder::Run() {
   const Chooser choose(choices_, UINT32_MAX);
   main_type_ = SampleDType(choose, compiler::kAllDTypes);
   hides_shapes_ = choose.OnceIn(4, "hides shapes");
-  Wish wish = {.dims = Dims(choose.OneOf("rank", {0, 1, 2, 3, 4, 1, 2, 2}))};
+  Wish wish = {.dims =
+                   Dims(SampleHinted(choose.At(2), 3, hints().ranks, choose.OneOf("rank", {0, 1, 2, 3, 4, 1, 2, 2})))};
   for (int64_t& dim : wish.dims) dim = Size(choose);
   const std::vector<Made> outputs = MakeNode(0, choose.At(0), wish);
   if (!failed_) AddResults(choose.At(1), outputs);
@@ -57,9 +58,9 @@ void SampleBuilder::AddResults(Chooser choose, const std::vector<Made>& selected
 }
 
 int64_t SampleBuilder::Size(Chooser choose) const {
-  if (!hints().sizes.empty() && choose.OnceIn(3, "guard's size")) return choose.Among("size of guard", hints().sizes);
   // A long axis reaches the vectorized part of a kernel.
-  return choose.OneOf("size", {1, 2, 3, 4, 5, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 4, 4, 4, 6, 19, 0});
+  const int64_t usual = choose.OneOf("size", {1, 2, 3, 4, 5, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 4, 4, 4, 6, 19, 0});
+  return SampleHinted(choose, 3, hints().sizes, usual);
 }
 
 const SampleBuilder::Binding* SampleBuilder::BindingOf(const Pattern& pattern) const {
@@ -125,6 +126,7 @@ void SampleBuilder::MakeList(PatternId id, Chooser choose, int64_t length, DType
       }
     }
   } else {
+    length = SampleHinted(choose, 2, hints().lengths, length);
     for (int64_t i = 0; i < length; ++i) {
       for (size_t variable = 0; variable < bindings_.size(); ++variable) {
         if (pattern.is(Form::kEach) && rule().variables[variable].each_depth > pattern.each_depth)

@@ -1,5 +1,6 @@
 #include "authoring/verify/samples.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -130,12 +131,29 @@ Value SampleLiteral(Chooser choose, std::span<const Value> literals) {
   return std::abs(literal.number()) < 1e18 ? Value::Int(literal.integer() + step) : literal;
 }
 
+int64_t SampleHinted(Chooser choose, int times, std::span<const int64_t> hints, int64_t usual) {
+  return !hints.empty() && choose.OnceIn(times, "takes a hint") ? choose.Among("hint", hints) : usual;
+}
+
 Value SampleAttr(Chooser choose, const AttrDef& attr, const Dims& shape, Arena& arena) {
   if (attr.default_value.known() && (attr.is_list || !choose.OnceIn(attr.type == Type::kString ? 6 : 3, "set")))
     return attr.default_value;
   if (!attr.is_list) return AsAttr(SampleItem(choose, attr, shape, arena), attr, arena);
   const std::span<Value> items = arena.Allocate<Value>(attr.minimum.value_or(1));
   for (Value& item : items) item = attr.type == Type::kInt ? Value::Int(1) : SampleItem(choose, attr, shape, arena);
+  return AsAttr(Value::List(items), attr, arena);
+}
+
+Value SampleUnusualAttr(Chooser choose, const AttrDef& attr, const Dims& shape, Arena& arena) {
+  // A string with no list of values is a name, which may be anything, or a flag such as `deterministic`.
+  const auto item = [&] {
+    if (attr.name == "metadata") return Value::String("\n\1a");  // The message {name: "a"}.
+    return attr.type == Type::kString && attr.allowed.empty() ? Value::String("true")
+                                                              : SampleItem(choose, attr, shape, arena);
+  };
+  if (!attr.is_list) return AsAttr(item(), attr, arena);
+  const std::span<Value> items = arena.Allocate<Value>(std::max<size_t>(attr.default_value.items().size(), 1));
+  std::ranges::generate(items, item);
   return AsAttr(Value::List(items), attr, arena);
 }
 

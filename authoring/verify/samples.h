@@ -29,8 +29,13 @@ const Constant* SampleConstant(Chooser choose, DType type, const Dims& dims, boo
 // One of a guard's numbers, a neighbour of it, or one of its lists. Unknown if the choice falls on something else.
 Value SampleLiteral(Chooser choose, std::span<const Value> literals);
 
+// `usual`, or about once in `times` one of the hints, if there are any.
+int64_t SampleHinted(Chooser choose, int times, std::span<const int64_t> hints, int64_t usual);
+
 // Mostly the default, if there is one. Unknown if none can be made up.
 Value SampleAttr(Chooser choose, const AttrDef& attr, const Dims& shape, Arena& arena);
+// Likely not the default. Unknown if none can be made up.
+Value SampleUnusualAttr(Chooser choose, const AttrDef& attr, const Dims& shape, Arena& arena);
 // A rule's literal as the attr stores it. Unknown if it is of another type.
 Value AsAttr(Value literal, const AttrDef& attr, Arena& arena);
 

@@ -38,13 +38,17 @@ Search::Search(const compiler::Unit& unit, int rule, std::span<const std::string
       pass_(PassOfOneRule(unit, rule)),
       random_(seed) {}
 
-int Search::Apply(SampleGraph& sample) {
+int Search::Apply(SampleGraph& sample, std::set<IgnoredAttr>& unusual) {
   if (sample.root == kNoNode) return sample.num_ops;
   int score = kTried;
   const RunSettings settings = {
       .approximate = true,
       .max_rewrites = 1,
-      .on_rewrite = [&](std::string_view /*rule*/, const Graph& /*graph*/, NodeId /*node*/) { score = kFired; },
+      .on_rewrite =
+          [&](std::string_view /*rule*/, const Graph& graph, NodeId node) {
+            score = kFired;
+            unusual = UnusualAttrs(sampled_.rule, graph, node);
+          },
       .on_miss =
           [&](const Miss& miss) {
             if (miss.node != sample.root || miss.graph != &sample.graph.module->graph()) return;
@@ -59,7 +63,9 @@ int Search::Score(Choices& choices) {
   ++attempts_;
   choices.Rewind(&random_);
   SampleGraph sample = MakeSample(sampled_, choices);
-  return Apply(sample);
+  std::set<IgnoredAttr> unusual;
+  const int score = Apply(sample, unusual);
+  return score == kFired && must_set_ && !unusual.contains(*must_set_) ? kFired - 1 : score;
 }
 
 void Search::Mutate(Choices& choices, std::optional<Alternative> fixed) {
@@ -94,16 +100,18 @@ void Search::Wander(Choices& choices) {
   }
 }
 
-std::optional<Choices> Search::Next(std::optional<Alternative> wanted) {
+std::optional<Choices> Search::Next(std::optional<Alternative> wanted, std::optional<IgnoredAttr> unusual) {
+  must_set_ = unusual;
+  const bool is_aimed = wanted || unusual;
   const int64_t limit = found_.empty() ? kAttemptsForTheFirst
-                        : wanted       ? attempts_ + kAttemptsForAnAlternative
+                        : is_aimed     ? attempts_ + kAttemptsForAnAlternative
                                        : 2 * kAttemptsForEachSample * std::ssize(found_);
   while (attempts_ < limit) {
     // Another alternative mostly fits where one did.
-    Choices choices = wanted && !found_.empty() && random_() % 2 == 0 ? found_[random_() % found_.size()] : Choices();
+    Choices choices = is_aimed && !found_.empty() && random_() % 2 == 0 ? found_[random_() % found_.size()] : Choices();
     if (Climb(choices, wanted)) return found_.emplace_back(std::move(choices));
   }
-  if (found_.empty() || wanted) return std::nullopt;
+  if (found_.empty() || is_aimed) return std::nullopt;
   Choices choices = found_[random_() % found_.size()];
   Wander(choices);
   return found_.emplace_back(std::move(choices));
@@ -112,10 +120,12 @@ std::optional<Choices> Search::Next(std::optional<Alternative> wanted) {
 std::optional<Search::Replayed> Search::Replay(Choices& choices) {
   choices.Rewind(nullptr);
   SampleGraph after = MakeSample(sampled_, choices);
-  if (Apply(after) != kFired) return std::nullopt;
+  std::set<IgnoredAttr> unusual;
+  if (Apply(after, unusual) != kFired) return std::nullopt;
   choices.Rewind(nullptr);
-  return Replayed{{MakeSample(sampled_, choices).graph, std::move(after.graph), std::move(after.shapes)},
-                  std::move(after.alternatives)};
+  return Replayed{
+      {MakeSample(sampled_, choices).graph, std::move(after.graph), std::move(after.shapes), std::move(unusual)},
+      std::move(after.alternatives)};
 }
 
 }  // namespace graft::verify

@@ -23,6 +23,8 @@ class Sketch : public Chooser {
   virtual const Dims& wish() const = 0;
   // A size for a dimension.
   virtual int64_t Size() = 0;
+  // A number of elements for a dataset: `usual`, or one near a number of the rule.
+  virtual int64_t Count(int64_t usual) = 0;
   // How much the pattern says about an input. The more, the less freely it can take a shape.
   virtual int Rigidity(int input) const = 0;
   virtual bool Has(int input) const = 0;

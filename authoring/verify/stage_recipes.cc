@@ -124,6 +124,8 @@ void Stage(Sketch& s) {
   std::vector<Dims> components;
   absl::flat_hash_map<std::string_view, int64_t> given;
   size_t captured = 0;
+  // An order that is left open could not be compared, so a stage that must be sloppy makes one call at a time.
+  const bool is_sloppy = s.Attr("sloppy", Value::Bool(false)).is_true();
   for (int input = 0; input < std::ssize(op.inputs); ++input) {
     const ArgDef& arg = op.inputs[input];
     if (arg.type == DType::kVariant) {
@@ -139,7 +141,10 @@ void Stage(Sketch& s) {
     } else if (arg.type == DType::kResource) {
       s.Input(input, {});
     } else {
-      given[arg.name] = s.Scalar(input, s.Among(arg.name, UsualValues(arg.name)));
+      int64_t value = s.Among(arg.name, UsualValues(arg.name));
+      if (arg.name == "stop") value = s.Count(value);
+      if (arg.name == "num_parallel_calls" && is_sloppy) value = 1;
+      given[arg.name] = s.Scalar(input, value);
     }
   }
   if (components.empty()) components = {{}};
@@ -153,9 +158,8 @@ void Stage(Sketch& s) {
       dims.insert(dims.begin(), given["drop_remainder"] != 0 ? given["batch_size"] : -1);
     if (named("Unbatch") && !dims.empty()) dims.erase(dims.begin());
   }
-  // As Python sets them. An order that is left open could not be compared.
+  // As Python sets them.
   s.Attr("preserve_cardinality", Value::Bool(!s.OnceIn(4, "may end")));
-  s.Attr("sloppy", Value::Bool(false));
   s.Attr("log_warning", Value::Bool(false));
   s.Attr("slack_period", Value::Int(0));
   s.Attr("output_types", Types(components.size(), s.module().arena()));

@@ -19,7 +19,9 @@ Finding ToFinding(const Json& json) {
           .original = json.value("original", ""),
           .replacement = json.value("replacement", ""),
           .runs = json.value("runs", 0),
-          .obstacle = json.value("obstacle", "")};
+          .obstacle = json.value("obstacle", ""),
+          .error = json.value("largest_error", -1.0),
+          .error_in_16_bits = json.value("largest_error_in_16_bits", -1.0)};
 }
 
 std::string Serialized(const TestGraph& graph) {
@@ -67,6 +69,8 @@ absl::StatusOr<Finding> TensorFlow::Compare(const Rewrite& rewrite, std::span<co
   Request request = {.blobs = {before, after}};
   request.fields["shapes"] = rewrite.shapes;
   request.fields["shrink"] = shrink;
+  request.fields["landmarks"] = trials.landmarks;
+  request.fields["count"] = trials.count;
   for (const NodeId sink : rewrite.before.sinks)
     request.fields["results"].push_back(rewrite.before.module->graph().name(sink));
   if (absl::Status status = Ask(request, op_lists, trials); !status.ok()) return status;

@@ -25,6 +25,9 @@ struct Finding {
   // On how many inputs the original ran and gave something that the other could have got wrong.
   int64_t runs = 0;
   std::string obstacle;  // Why on none.
+  // Of an approximate rule: the largest in floats of 32 bits or more, and in those of 16. Negative if there were none.
+  double error = -1;
+  double error_in_16_bits = -1;
 
   bool differs() const { return !difference.empty(); }
 };
@@ -33,6 +36,9 @@ struct Trials {
   bool approximate = false;
   uint64_t seed = 0;
   int64_t runs = 0;
+  // Of a rule: numbers to try inputs near, and the most elements that its own numbers may have given a source.
+  std::vector<double> landmarks;
+  int64_t count = 0;
 };
 
 struct ModelFile {

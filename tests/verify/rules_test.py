@@ -12,6 +12,12 @@ rule NeverSampled { n @ Neg(x) where name(n) == "special" => Abs(x) }
 rule OriginalFails { FloorDiv(x, 0) where dtype(x) == int32 && rank(x) == 0 => x }
 rule OnlyInItsTest { Sub(x, y) where name(x) == "left" => Sub(y, x) }
 unsafe rule InputBecomesConstant { p @ Placeholder() where name(p) == "left" && dtype(p) == int32 ignore p.shape => 0 }
+rule NeverSet { c @ Cast(x) where c.DstT == dtype(x) && (!c.Truncate || name(x) == "other") ignore c.Truncate => x }
+rule SetInItsTest { c @ Cast(x) where c.DstT == dtype(x) && (!c.Truncate || name(x) == "cut") ignore c.Truncate => x }
+test Truncates {
+  input cut: float[2]
+  Cast(cut, DstT = float, Truncate = true) => cut
+}
 test Replaces {
   input left: int32[]
   Neg(left) => Neg(0)
@@ -76,10 +82,25 @@ def test_the_counterexample_is_small_and_telling(found, rule, telling):
 
 @pytest.mark.parametrize(
     ("rule", "why"),
-    [("NeverSampled", "special"), ("OriginalFails", "division by zero"), ("UseFastSoftmax", "--kernels")],
+    [
+        ("NeverSet", "ignores c.Truncate"),
+        ("NeverSampled", "special"),
+        ("OriginalFails", "division by zero"),
+        ("UseFastSoftmax", "--kernels"),
+    ],
 )
 def test_a_rule_with_no_case_is_unchecked(found, rule, why):
     assert found[rule][0] == "UNCHECKED" and why in found[rule][1]
+
+
+def test_a_test_can_set_an_ignored_attr(found):
+    assert found["SetInItsTest"][0] == "ok"
+
+
+def test_the_largest_error_tells_a_formula_from_rounding(found):
+    error = {rule: float(re.search(r"largest error (\S+)", found[rule][1])[1]) for rule in ("ErfcGelu", "TanhGelu")}
+    assert error["ErfcGelu"] < 1e-5 and 1e-4 < error["TanhGelu"] <= 1e-3
+    assert "error" not in found["BiasAsSum"][1]
 
 
 def test_python_functions_stand_in_for_custom_ops(tmp_path):

@@ -27,9 +27,10 @@ _SIZES = [2, 3, 1, 4, 6]
 class Side:
     """One of the two graphs. `announce` is told before it runs, in case that takes the process down."""
 
-    def __init__(self, graph: Any, specs: dict[str, Any], announce: Callable[[], None]) -> None:
+    def __init__(self, graph: Any, specs: dict[str, Any], most_elements: int, announce: Callable[[], None]) -> None:
         self.graph = graph
         self.specs = specs
+        self._most_elements = most_elements
         self._announce = announce
         self._session: Any = None
         self._is_random = any(running.is_random(node.op) for node in running.all_nodes(graph))
@@ -57,7 +58,7 @@ class Side:
             tensors = [name for name, spec in self.specs.items() if spec is None]
             fetched = iter(self.fetch(tensors, feed) if tensors else [])
             return [
-                next(fetched) if spec is None else pipelines.read(self.graph, name, spec, feed, _MOST_ELEMENTS)
+                next(fetched) if spec is None else pipelines.read(self.graph, name, spec, feed, self._most_elements)
                 for name, spec in self.specs.items()
             ]
         except (tf.errors.OpError, ValueError) as failure:
@@ -91,6 +92,7 @@ class Trial:
     usual_feeds: Iterator[Feed]
     evidence: int = 0
     obstacle: str = "its results are all empty or NaN"
+    errors: dict[str, float] = dataclasses.field(default_factory=dict)  # The largest, by their keys in the answer.
 
     def judge(self, feed: Feed) -> Mismatch | None:
         expected = self.before.run(feed)
@@ -115,7 +117,21 @@ class Trial:
             if mismatch := next(_differences(expected, actual, tolerances, scales), None):
                 return mismatch
         self.evidence += comparison.is_evidence(expected)
+        if self.approximate:
+            self._note_errors(expected, actual)
         return None
+
+    def _note_errors(self, expected: list[Any], actual: list[Any]) -> None:
+        """Leaves out those that only the original's own noise excuses."""
+        for index, (one, other) in enumerate(zip(expected, actual, strict=True)):
+            if not isinstance(one, np.ndarray | np.generic) or not comparison.is_inexact(one.dtype):
+                continue
+            error = comparison.deviation(one, other)
+            if error > 8 * comparison.epsilon(one.dtype):  # The scales take many runs to find.
+                error = comparison.deviation(one, other, self._scales[index])
+            if error <= comparison.tolerance_for(one):
+                key = "largest_error_in_16_bits" if one.dtype.itemsize == 2 else "largest_error"
+                self.errors[key] = max(self.errors.get(key, 0), error)
 
     def _tolerance(self, expected: Any) -> float:
         if not self.approximate:
@@ -190,6 +206,29 @@ def _plainer(value: np.ndarray, approximate: bool) -> Iterator[Any]:
             yield np.reshape([float(f"{float(each):.{digits}g}") for each in np.ravel(value)], value.shape)
 
 
+def _near(landmarks: list[float], dtype: Any, well_scaled: bool) -> np.ndarray:
+    """Values of the dtype at the rule's numbers and on both sides of them, of either sign."""
+    numpy_dtype = np.dtype(dtype.as_numpy_dtype)
+    if dtype.is_integer:
+        sizes = [int(mark) + step for mark in landmarks if mark > 2 for step in (-1, 0, 1, int(mark))]
+        return np.array([n for size in sizes for n in (size, -size) if dtype.min <= n <= dtype.max], numpy_dtype)
+    if not dtype.is_floating:
+        return np.array([], numpy_dtype)
+    least, most = comparison.smallest_normal(numpy_dtype), float(dtype.max) / 2
+    if well_scaled:  # A product of two must fit, and the usual values need no help.
+        least, most = 4 * least**0.5, most**0.5 / 4
+        landmarks = [mark for mark in landmarks if not 0.5 <= mark <= 4]
+    step = comparison.epsilon(numpy_dtype)
+    marks = [mark for mark in landmarks if least <= mark <= most and mark != 1]
+    factors = np.array([0.5, 1 - step, 1, 1 + step, 1.5, 2])
+    return np.outer(marks, [factors, -factors]).ravel().astype(numpy_dtype)
+
+
+def _has_floats(graph: Any) -> bool:
+    types = {t for node in running.all_nodes(graph) for a in node.attr.values() for t in (a.type, *a.list.type) if t}
+    return any(dtype.is_floating or dtype.is_complex for dtype in map(tf.as_dtype, types))
+
+
 def _feeds(graph: Any, request: dict[str, Any]) -> Iterator[Feed]:
     inputs = [
         (node.name, tf.as_dtype(node.attr["dtype"].type), node.attr["shape"].shape)
@@ -199,14 +238,22 @@ def _feeds(graph: Any, request: dict[str, Any]) -> Iterator[Feed]:
     if unfit := next((dtype for _, dtype, _ in inputs if not values.can_draw(dtype)), None):
         raise LookupError(f"no values can be made up for an input of dtype {unfit.name}")
     rng = np.random.default_rng(request["seed"])
-    flavours = values.WELL_SCALED if request["approximate"] else values.ALL
-    for run in range(request["runs"] if inputs else 1):
+    # Integers do not round, so nothing excuses an overflow among them alone.
+    well_scaled = request["approximate"] and _has_floats(graph)
+    flavours = values.WELL_SCALED if well_scaled else values.ALL
+    near = {name: _near(request["landmarks"], dtype, well_scaled) for name, dtype, _ in inputs}
+    runs = request["runs"] if inputs else 1
+    # In some more runs, half of the elements lie near the rule's numbers.
+    for run in range(runs + ((runs + 2) // 3 if any(map(len, near.values())) else 0)):
         feed = {}
         for name, dtype, declared in inputs:
             size = _SIZES[run // 2 % len(_SIZES)]
             guess = [size, 3] if declared.unknown_rank else [size if dim.size < 0 else dim.size for dim in declared.dim]
             shape = request["shapes"].get(name, guess)
-            feed[f"{name}:0"] = values.draw(rng, dtype, shape, flavours[run % len(flavours)])
+            drawn = values.draw(rng, dtype, shape, flavours[run % len(flavours)])
+            if run >= runs and len(near[name]):
+                drawn = np.where(rng.random(shape) < 0.5, near[name][rng.integers(len(near[name]), size=shape)], drawn)
+            feed[f"{name}:0"] = drawn
         yield feed
 
 
@@ -228,9 +275,10 @@ def check(
     sinks = [node for node in graphs[0].node if node.name in request["results"]]
     results = [node.name if node.op == "NoOp" else f"{node.name}:0" for node in sinks]
     specs = {name: pipelines.element_spec(graphs[0], name) for name in results}
-    before = Side(graphs[0], specs, lambda: announce(0, _SECONDS))
-    after = Side(graphs[1], specs, lambda: announce(1, _SECONDS))
-    trial = Trial(before, after, request["approximate"], _feeds(graphs[0], request | {"runs": 30}))
+    most_elements = _MOST_ELEMENTS + request["count"]
+    before = Side(graphs[0], specs, most_elements, lambda: announce(0, _SECONDS))
+    after = Side(graphs[1], specs, most_elements, lambda: announce(1, _SECONDS))
+    trial = Trial(before, after, request["approximate"], _feeds(graphs[0], request | {"runs": 30, "landmarks": []}))
     with contextlib.closing(before), contextlib.closing(after):
         for run, feed in enumerate(_feeds(graphs[0], request)):
             if mismatch := trial.judge(feed):
@@ -240,4 +288,4 @@ def check(
                 return {"difference": mismatch.how, "inputs": inputs, "original": original, "replacement": replacement}
             if run == 3 and not trial.evidence and request["shapes"] and trial.obstacle.startswith("the original"):
                 break
-    return {"runs": trial.evidence, "obstacle": trial.obstacle}
+    return {"runs": trial.evidence, "obstacle": trial.obstacle} | trial.errors
