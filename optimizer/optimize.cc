@@ -8,6 +8,7 @@
 #include "optimizer/hosting.h"
 #include "optimizer/stopwatch.h"
 #include "runtime/analysis/shapes/shapes.h"
+#include "runtime/passes/data/outside.h"
 
 namespace graft {
 namespace {
@@ -19,8 +20,9 @@ int64_t CountNodes(const Model& model) {
 }
 
 absl::StatusOr<Roots> MarkRoots(Model& model, const OptimizeOptions& options) {
-  if (options.preserve) {
-    for (Module* module : model.modules()) MarkHostRoots(*module, *options.preserve);
+  for (Module* module : model.modules()) {
+    if (options.preserve) MarkHostRoots(*module, *options.preserve);
+    if (options.preserve || options.partial) data::MarkPartial(*module);
   }
   std::map<const Module*, Shapes> shapes;
   return model.MarkRoots(options.fetch, options.feed, [&](const Module& module, Tensor fed) {

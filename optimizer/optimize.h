@@ -28,6 +28,9 @@ struct OptimizeOptions {
   std::vector<std::string> feed;
   // For a graph that a running TensorFlow hands over, the nodes that it wants preserved: see optimizer/hosting.h.
   std::optional<std::vector<std::string>> preserve;
+  // The graph is a function of a larger program, which may add any stage to a dataset that it takes or gives, and may
+  // go on after an error. `preserve` implies this.
+  bool partial = false;
   RunSettings settings;
   // If set, takes the place of settings.on_rewrite.
   std::function<void(const TracedRewrite& rewrite)> trace;

@@ -58,6 +58,7 @@ graft_rules(
     name = "graph_rules",
     srcs = [name + ".rules" for name in GRAPH_PASSES],
     built_in = True,
+    deps = ["//runtime/passes/data:may_skip"],
 )
 
 [

@@ -4,11 +4,18 @@ cc_library(
     name = "stages",
     srcs = [
         "call_sites.cc",
+        "outside.cc",
         "stages.cc",
     ],
     hdrs = [
         "call_sites.h",
+        "outside.h",
         "stages.h",
+    ],
+    visibility = [
+        ":__subpackages__",
+        "//optimizer:__pkg__",
+        "//runtime/passes/fold_constants:__pkg__",
     ],
     deps = [
         "//runtime/analysis:constants",
@@ -54,6 +61,18 @@ cc_library(
     deps = [
         ":emitter",
         ":surroundings",
+        "//runtime/engine:rules",
+    ],
+    alwayslink = True,
+)
+
+# The extern that the rules about ordinary ops use.
+cc_library(
+    name = "may_skip",
+    srcs = ["may_skip.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":stages",
         "//runtime/engine:rules",
     ],
     alwayslink = True,

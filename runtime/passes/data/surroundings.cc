@@ -1,9 +1,11 @@
 #include "runtime/passes/data/surroundings.h"
 
 #include <algorithm>
+#include <iterator>
 #include <vector>
 
 #include "runtime/analysis/effects.h"
+#include "runtime/passes/data/outside.h"
 #include "schema/op_ids.h"
 
 namespace graft::data {
@@ -78,7 +80,13 @@ std::vector<Place> Surroundings::FindAll(StageFacts any_of) {
 }
 
 bool Surroundings::Holds(Trait trait, Place place) {
-  if (!holders_[trait]) holders_[trait] = Spread(Starts(trait), trait < kFirstBackward);
+  if (!holders_[trait]) {
+    // The stages that the outside puts before or after a dataset may have any trait.
+    const bool forward = trait < kFirstBackward;
+    std::vector<Place> starts = forward ? FindEntrances(module_) : FindExits(module_);
+    std::ranges::copy(Starts(trait), std::back_inserter(starts));
+    holders_[trait] = Spread(std::move(starts), forward);
+  }
   return !holders_[trait]->empty() && holders_[trait]->contains(place);
 }
 

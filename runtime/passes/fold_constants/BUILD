@@ -22,6 +22,7 @@ cc_library(
         "//runtime/engine:filters",
         "//runtime/engine:pass",
         "//runtime/graph",
+        "//runtime/passes/data:stages",
         "//schema:op_ids",
         "@conda//:abseil",
     ],

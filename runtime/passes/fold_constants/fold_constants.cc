@@ -14,6 +14,7 @@
 #include "runtime/engine/filters.h"
 #include "runtime/engine/pass_registry.h"
 #include "runtime/graph/order.h"
+#include "runtime/passes/data/outside.h"
 #include "runtime/passes/fold_constants/growth.h"
 #include "runtime/passes/fold_constants/replace.h"
 #include "schema/op_ids.h"
@@ -48,13 +49,6 @@ bool IsFoldable(const Kind& kind) {
   });
 }
 
-bool IgnoresErrors(const KindTable& kinds) {
-  for (size_t id = 0; id < kinds.size(); ++id) {
-    if (kinds[id].op == op::kIgnoreErrorsDataset || kinds[id].op == op::kExperimentalIgnoreErrorsDataset) return true;
-  }
-  return false;
-}
-
 class Folder {
  public:
   Folder(PassContext& context, Refusals& refusals, GrowthBudget& growth)
@@ -65,7 +59,7 @@ class Folder {
         exact_rule_(context.Rule(kExactRule)),
         approximate_rule_(context.Rule(kApproximateRule)),
         shape_rule_(context.Rule(kShapeRule)),
-        ignores_errors_(IgnoresErrors(module_.kinds())) {}
+        failures_(module_) {}
 
   void Run(Graph& graph) {
     for (const NodeId node : TopologicalOrder(graph)) {
@@ -174,8 +168,8 @@ class Folder {
       Decline({shape_rule_}, graph, node, nearness, why);
     };
     // A shape holds only if the ops before succeed. Where errors drop elements, those ops must still run.
-    if (ignores_errors_ && &graph != &module_.graph())
-      return decline(kFar, "a dataset ignores errors, so the ops of functions must still run");
+    if (!std::ranges::all_of(graph.inputs(node), [&](Tensor input) { return failures_.MaySkip(graph, input); }))
+      return decline(kFar, "a dataset may ignore errors, so the ops before it must still run");
 
     std::span<const Constant> results;
     if (fills) {
@@ -254,7 +248,7 @@ class Folder {
   PassContext::RuleId exact_rule_;
   PassContext::RuleId approximate_rule_;
   PassContext::RuleId shape_rule_;
-  bool ignores_errors_;
+  data::Failures failures_;
   Arena scratch_;
   std::vector<const Constant*> operands_;
   std::vector<uint32_t> key_;
