@@ -108,6 +108,9 @@ Outcome<GraftOptimizer> NewOptimizer(const GraftSettings& settings) {
   if (std::ranges::any_of(rules, [](const GraftRules& file) { return file.path == nullptr; })) {
     return GraftError{GRAFT_ERROR_USAGE, "a rule file's `path` is NULL"};
   }
+  if (std::ranges::any_of(rules, [](const GraftRules& file) { return file.text != nullptr && file.text_size == 0; })) {
+    return GraftError{GRAFT_ERROR_USAGE, "a rule file has `text`, but its `text_size` is 0"};
+  }
 
   auto optimizer = std::make_unique<GraftOptimizer>();
   for (const std::string& path : Strings(settings.ops)) {
@@ -138,6 +141,7 @@ OptimizeOptions OptionsOf(const GraftOptimizer& optimizer, const GraftRoots* roo
   options.fetch = Strings(roots->fetch);
   options.feed = Strings(roots->feed);
   if (roots->preserve != nullptr) options.preserve = Strings(roots->preserve);
+  options.partial = roots->partial != 0;
   return options;
 }
 
@@ -217,6 +221,7 @@ GraftResult* graft_optimize_file(const GraftOptimizer* optimizer, const char* in
     if (optimizer == nullptr || input == nullptr || output == nullptr) {
       return GraftError{GRAFT_ERROR_USAGE, "`optimizer`, `input` or `output` is NULL"};
     }
+    const graft::QuietWrites quiet;
     auto result = std::make_unique<GraftResult>();
     absl::StatusOr<graft::Report> report =
         graft::OptimizeFile(input, output, *optimizer->pipeline, graft::OptionsOf(*optimizer, roots));

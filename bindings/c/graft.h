@@ -41,7 +41,7 @@ void graft_error_free(GraftError* error);
 typedef struct GraftRules {
   const char* path;  // Its stem names the pass, and imports are relative to it.
   const char* text;  // If not NULL, this is compiled and `path` is not read.
-  size_t text_size;
+  size_t text_size;  // In bytes. With `text`, 0 is an error.
 } GraftRules;
 
 // Each field means what the flag of its name means to `graft optimize`.
@@ -68,6 +68,9 @@ typedef struct GraftRoots {
   // For a graph that a running TensorFlow hands over, the nodes that it wants preserved. If not NULL, those of them
   // that exist can still be fetched and fed, every function can still be called, and default attrs are spelled out.
   const char* const* preserve;
+  // The graph is a function of a larger program, which may add any stage to a dataset that it takes or gives, and may
+  // go on after an error. `preserve` implies this.
+  int partial;
 } GraftRoots;
 
 // `model` is a GraphDef, MetaGraphDef or SavedModel message, binary or text. Weights are not copied, so `model` must

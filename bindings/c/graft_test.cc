@@ -1,10 +1,12 @@
 #include "bindings/c/graft.h"
 
 #include <pthread.h>
+#include <unistd.h>
 #include <xmmintrin.h>
 
 #include <array>
 #include <cfenv>
+#include <csignal>
 #include <fstream>
 #include <functional>
 #include <latch>
@@ -170,6 +172,28 @@ TEST(CApi, ErrorsHaveAKindAndNameTheCause) {
   EXPECT_THAT(Refusal({.ops = absent.data()}), HasSubstr("error 3: Absent"));
   EXPECT_THAT(Optimize(Load().get(), Sample(), {.fetch = absent.data()}), HasSubstr("error 3: <graph>: cannot fetch"));
   EXPECT_THAT(Optimize(Load().get(), "\x01\x02"), HasSubstr("not a TensorFlow graph"));
+}
+
+TEST(CApi, TextWithoutASizeIsRefused) {
+  const GraftRules rules = {.path = "a.rules", .text = "garbage"};
+  EXPECT_THAT(Refusal({.rules = &rules, .num_rules = 1}), AllOf(HasSubstr("error 2"), HasSubstr("`text_size` is 0")));
+}
+
+TEST(CApi, AClosedPipeIsAnErrorAndNoSignal) {
+  const std::string input = ::testing::TempDir() + "piped.pbtxt";
+  std::ofstream(input) << Sample();
+  std::signal(SIGPIPE, SIG_DFL);
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  close(ends[0]);
+  const std::string output = "/dev/fd/" + std::to_string(ends[1]);
+  GraftError* error = nullptr;
+  EXPECT_EQ(graft_optimize_file(Load().get(), input.c_str(), output.c_str(), nullptr, &error), nullptr);
+  EXPECT_THAT(Describe(error), HasSubstr("Broken pipe"));
+  close(ends[1]);
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  EXPECT_EQ(sigismember(&blocked, SIGPIPE), 0);
 }
 
 TEST(CApi, NullIsRefusedOrIgnored) {

@@ -70,6 +70,23 @@ void RunOnNewThread(Call& call) {
 
 }  // namespace
 
+QuietWrites::QuietWrites() {
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  sigemptyset(&held_);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) {
+    if (sigismember(&blocked, signal) == 0) sigaddset(&held_, signal);
+  }
+  pthread_sigmask(SIG_BLOCK, &held_, nullptr);
+}
+
+QuietWrites::~QuietWrites() {
+  const timespec at_once = {};
+  while (sigtimedwait(&held_, nullptr, &at_once) > 0) {
+  }
+  pthread_sigmask(SIG_UNBLOCK, &held_, nullptr);
+}
+
 void RunSheltered(absl::FunctionRef<void()> job) {
   Call call = {job};
   if (HasEnoughStack()) {
