@@ -6,6 +6,7 @@ import graft
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.data.experimental.ops.global_shuffle_op import _global_shuffle
 
 Dataset = tf.data.Dataset
 
@@ -194,3 +195,68 @@ def test_a_cache_does_not_mix_up_the_batches_of_the_two(original_first):
     runs = [(optimized, [[0, 1], [2, 3], [4, 5], [6, 7]]), (original, [[0, 1, 2, 3], [4, 5, 6, 7]])]
     for dataset, expected in runs[::-1] if original_first else runs:
         assert values(dataset) == expected
+
+
+def numbers():
+    return Dataset.from_tensor_slices(["1", "x", "3", "4", "5", "6"]).map(tf.strings.to_number, 2)
+
+
+@pytest.mark.parametrize(
+    "extend",
+    [
+        lambda dataset: dataset.ignore_errors(),
+        lambda dataset: dataset.map(tf.negative).prefetch(1).apply(tf.data.experimental.ignore_errors()),
+        lambda dataset: Dataset.zip(Dataset.range(9), dataset).ignore_errors(),
+        lambda dataset: Dataset.range(1).flat_map(lambda _: dataset).ignore_errors(),
+        lambda dataset: Dataset.from_tensors(dataset).flat_map(lambda inner: inner).ignore_errors(),
+        lambda dataset: Dataset.from_tensor_slices([dataset, dataset]).flat_map(lambda inner: inner).ignore_errors(),
+        lambda dataset: tf.function(lambda: dataset.ignore_errors(), autograph=False)(),
+    ],
+)
+def test_ignore_errors_is_refused_later_only_if_it_would_give_other_elements(extend):
+    for original in (numbers().batch(2), numbers().skip(1).skip(1)):
+        with pytest.raises(graft.Error, match="call ignore_errors first"):
+            extend(graft.optimize_dataset(original))
+    harmless = numbers().take(9).take(5)
+    assert str(list(extend(graft.optimize_dataset(harmless)))) == str(list(extend(harmless)))
+
+
+def test_global_shuffle_and_repeat_are_refused_later_where_they_would_differ():
+    with pytest.raises(graft.Error, match="call global_shuffle first"):
+        _global_shuffle(graft.optimize_dataset(Dataset.range(8).map(tf.square, 2).batch(2, drop_remainder=True)))
+    seeded = Dataset.range(2).map(lambda _: tf.random.uniform([], seed=2))
+    with pytest.raises(graft.Error, match="call repeat first"):
+        graft.optimize_dataset(seeded, passes="hoist_random").repeat(2)
+    assert values(fused(Dataset.range(2), tf.square)[0].repeat(2)) == [[0, 1], [0, 1]]
+
+
+def test_a_variable_that_names_a_readers_files_is_live(tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    path = tf.Variable(str(tmp_path / "a"))
+    optimized = graft.optimize_dataset(tf.data.TextLineDataset(Dataset.range(1).map(lambda _: path.read_value())))
+    path.assign(str(tmp_path / "b"))
+    assert list(optimized.as_numpy_iterator()) == [b"b"]
+
+
+def test_what_tensorflow_cannot_serialize_is_named():
+    with pytest.raises(graft.Error, match="prefetch_to_device"):
+        graft.optimize_dataset(Dataset.range(3).apply(tf.data.experimental.prefetch_to_device("/cpu:0")))
+    # This is what TensorFlow gives past the limit, which would take 9 GB to reach.
+    huge = Dataset.range(3)
+    huge._as_serialized_graph = lambda **_: tf.constant(b"")
+    with pytest.raises(graft.Error, match="over 2 GiB"):
+        graft.optimize_dataset(huge)
+
+
+@pytest.mark.parametrize(("rows", "workers"), [(8, 3), (9, 2), (9, 5)])
+def test_full_batches_can_be_counted_after_rebatch(rows, workers):
+    dataset = Dataset.range(rows).batch(4, drop_remainder=True)
+    optimized = graft.optimize_dataset(dataset, passes=f"rebatch:num_workers={workers}")
+    assert len(optimized) == len(values(optimized)) == 2 * min(4, workers)
+
+
+def test_attributes_such_as_class_names_carry_over():
+    dataset = Dataset.range(2)
+    dataset.class_names = ["a", "b"]
+    assert graft.optimize_dataset(dataset).class_names == ["a", "b"]

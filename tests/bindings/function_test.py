@@ -122,3 +122,108 @@ def test_the_result_can_be_saved_and_loaded_functions_optimized(tmp_path, swap_r
 def test_a_function_that_is_not_concrete_is_refused():
     with pytest.raises(TypeError, match="get_concrete_function"):
         graft.optimize_function(tf.function(tf.sin))
+
+
+def picked_in_a_loop(v):
+    return tf.while_loop(lambda i, _: i < 2, lambda i, y: (i + 1, y + tf.gather_nd(v, [i, 1])), (0, 0.0))[1]
+
+
+def picked_through_a_call(v):
+    handle = tf.function(lambda: tf.identity(v.handle))()
+    return tf.raw_ops.ResourceGatherNd(resource=handle, indices=[[0, 1]], dtype=v.dtype)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda v: tf.gather_nd(v, [[0, 1]]),
+        lambda v: v.scatter_nd_update([[0]], [[5.0, 6.0]]).read_value(),
+        lambda v: tf.cond(v[0, 0] > 0, lambda: tf.gather_nd(v, [[0, 1]]), lambda: tf.zeros([1])),
+        lambda v: tf.cond(v[0, 0] > 0, lambda: v.scatter_nd_add([[0]], [[5.0, 6.0]]) + 0, lambda: v + 0),
+        picked_in_a_loop,
+        picked_through_a_call,
+    ],
+)
+def test_ops_that_need_a_variables_shape(use):
+    start = [[1.0, 2.0], [3.0, 4.0]]
+    variable = tf.Variable(start)
+    original = concrete(lambda: use(variable), autograph=False)
+    expected = original()
+    variable.assign(start)
+    np.testing.assert_array_equal(graft.optimize_function(original)(), expected)
+
+
+def test_gradients_are_the_originals_whatever_was_rewritten(swap_rules):
+    optimized = graft.optimize_function(concrete(lambda x: tf.sin(x), SCALAR), rules=swap_rules)
+    x = tf.constant(0.0)
+    for function in (optimized, tf.function(lambda x: optimized(x))):
+        assert function(x).numpy() == 1.0
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = function(x)
+        assert tape.gradient(y, x).numpy() == 1.0
+
+
+def numbers():
+    return tf.data.Dataset.from_tensor_slices(["1", "x", "3", "4", "5", "6"]).map(tf.strings.to_number, 2)
+
+
+@pytest.mark.parametrize("build", [lambda: numbers().skip(1).skip(1), lambda: numbers().batch(2)])
+def test_errors_may_be_ignored_after_a_returned_dataset(build, tmp_path):
+    expected = str(list(build().ignore_errors()))
+    assert str(list(graft.optimize_function(concrete(build))().ignore_errors())) == expected
+
+    module = tf.Module()
+    module.build = tf.function(build, input_signature=[])
+    tf.saved_model.save(module, tmp_path / "in")
+    graft.optimize_file(tmp_path / "in", tmp_path / "out")
+    assert str(list(tf.saved_model.load(tmp_path / "out").build().ignore_errors())) == expected
+
+
+def test_a_seeded_shuffle_may_come_before_a_dataset_that_is_passed_in():
+    def orders(transform):
+        shuffled = tf.data.Dataset.range(9).shuffle(9, seed=1)
+        first = lambda dataset: dataset.repeat(1).batch(20).get_single_element()  # noqa: E731
+        function = transform(concrete(first, tf.data.DatasetSpec.from_value(shuffled)))
+        return [function(shuffled).numpy().tolist() for _ in range(3)]
+
+    assert orders(graft.optimize_function) == orders(lambda function: function)
+
+
+def test_a_pipeline_that_stays_inside_is_optimized():
+    def total():
+        batches = tf.data.Dataset.range(8).map(tf.square, 2).batch(4)
+        return batches.reduce(np.int64(0), lambda before, batch: before + tf.reduce_sum(batch))
+
+    reports = []
+    assert graft.optimize_function(concrete(total), on_report=reports.append)() == 140
+    assert "FuseMapAndBatch" in reports[0].rules
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda number: tf.raw_ops.Size(input=number),
+        lambda number: tf.raw_ops.ZerosLike(x=number),
+        lambda number: tf.where(number > 0, *[tf.constant(1)] * 2),
+        lambda number: tf.where([True], [1.0], [number]),
+    ],
+)
+def test_an_op_that_fails_still_drops_its_element(use):
+    original = concrete(lambda text: use(tf.strings.to_number(text)), tf.TensorSpec([], tf.string))
+    optimized = graft.optimize_function(original)
+    texts = tf.data.Dataset.from_tensor_slices(["1", "x", "3"])
+    whole = texts.map(lambda text: use(tf.strings.to_number(text))).ignore_errors()
+    assert len(list(graft.optimize_dataset(whole))) == len(list(whole))
+    counts = [len(list(texts.map(lambda text, f=f: f(text)).ignore_errors())) for f in (original, optimized)]
+    assert counts[0] == counts[1]
+
+
+def test_rebatch_reaches_an_iterator_inside_and_refuses_a_returned_dataset():
+    def batches():
+        return tf.data.Dataset.range(8).batch(4)
+
+    first = graft.optimize_function(concrete(lambda: next(iter(batches()))), passes="rebatch:num_workers=2")
+    assert first().numpy().tolist() == [0, 1]
+    with pytest.raises(graft.Error, match="use optimize_dataset"):
+        graft.optimize_function(concrete(batches), passes="rebatch:num_workers=2")

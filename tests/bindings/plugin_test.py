@@ -1,6 +1,7 @@
 """The plugin, inside a real TensorFlow."""
 
 import json
+import shutil
 
 import graft
 import numpy as np
@@ -99,3 +100,36 @@ print(json.dumps([value, ops_on_gpu()]))
 """
     value, ops = json.loads(installed.run_with_tensorflow(script, GRAFT_RULES=swap_rules).stdout)
     assert value == 1.0 and "Cos" in ops
+
+
+@pytest.mark.parametrize("rest", [lambda numbers: numbers.skip(1).skip(1), lambda numbers: numbers.batch(2)])
+def test_errors_may_be_ignored_after_the_dataset_of_an_interleave(plugin, rest):
+    def elements():
+        texts = tf.data.Dataset.from_tensors(["1", "x", "3", "4", "5", "6"])
+        dataset = texts.interleave(
+            lambda row: rest(tf.data.Dataset.from_tensor_slices(row).map(tf.strings.to_number, 2))
+        )
+        return [element.tolist() for element in dataset.ignore_errors().as_numpy_iterator()]
+
+    expected = elements()
+    plugin()
+    assert elements() == expected
+
+
+def test_a_plugin_that_is_loaded_already_is_taken_over_or_refused(tmp_path, swap_rules):
+    """TensorFlow would end the process."""
+    libraries = installed.SITE / "graft/native/lib"
+    shutil.copytree(libraries, tmp_path / "lib")
+    script = """
+import os, tensorflow as tf, graft
+from tensorflow.python.client.pywrap_tf_session import TF_LoadPluggableDeviceLibrary
+TF_LoadPluggableDeviceLibrary(os.environ["FOLDER"] + "/./libgraft_plugin.so")
+try:
+    graft.install_plugin(rules=os.environ["RULES"])
+except graft.Error as error:
+    print(error)
+print(float(tf.function(lambda x: tf.sin(x))(tf.constant(0.0))))
+"""
+    assert installed.run_with_tensorflow(script, FOLDER=libraries, RULES=swap_rules).stdout == "1.0\n"
+    refused = installed.run_with_tensorflow(script, FOLDER=tmp_path / "lib", RULES=swap_rules).stdout
+    assert f"already, {tmp_path.resolve()}/lib/libgraft_plugin.so" in refused and refused.endswith("0.0\n")

@@ -46,6 +46,16 @@ class _Message(Protocol):
 _Graph = TypeVar("_Graph", bound="bytes | _Message")
 
 
+def _advice_for(given: object) -> str:
+    if hasattr(given, "as_graph_def"):
+        return "pass its as_graph_def()"
+    if hasattr(given, "element_spec"):
+        return "use optimize_dataset"
+    if callable(given):
+        return "for a model or a function, give a concrete function of it to optimize_function"
+    return "for a path, use optimize_file"
+
+
 def optimize(
     graph: _Graph,
     *,
@@ -66,7 +76,7 @@ def optimize(
     given: Any = graph
     is_bytes = isinstance(given, bytes | bytearray)
     if not is_bytes and not hasattr(given, "SerializeToString"):
-        raise TypeError(f"expected a GraphDef or bytes, not {type(given).__name__}; for a path, use optimize_file")
+        raise TypeError(f"expected a GraphDef or bytes, not {type(given).__name__}; {_advice_for(given)}")
     model = bytes(given) if is_bytes else given.SerializeToString(deterministic=True)
     optimizer = optimizer_for(rules, passes, approximate, disable, ops)
     optimized = optimizer.optimize(model, encode_all(fetch), encode_all(feed), on_report)
@@ -103,6 +113,7 @@ def optimize_dataset(
     """Returns the optimized pipeline. It uses the same variables, tables and Python functions as `dataset`.
 
     Graft sees only the stages that are there, so call this last, after `repeat`, `ignore_errors` and the like.
+    Adding one of those later raises Error if it would give other elements than it does after `dataset`.
     """
     from . import _dataset
 

@@ -29,7 +29,12 @@ class _Settings(ctypes.Structure):
 
 
 class _Roots(ctypes.Structure):
-    _fields_ = [("fetch", POINTER(c_char_p)), ("feed", POINTER(c_char_p)), ("preserve", POINTER(c_char_p))]
+    _fields_ = [
+        ("fetch", POINTER(c_char_p)),
+        ("feed", POINTER(c_char_p)),
+        ("preserve", POINTER(c_char_p)),
+        ("partial", c_int),
+    ]
 
 
 _PATH = os.path.join(LIBRARIES, "libgraft.so")
@@ -67,8 +72,8 @@ def _list(strings: Sequence[bytes]) -> Any:
     return (c_char_p * (len(strings) + 1))(*strings)
 
 
-def _roots(fetch: Sequence[bytes], feed: Sequence[bytes]) -> _Roots | None:
-    return _Roots(_list(fetch), _list(feed)) if fetch or feed else None
+def _roots(fetch: Sequence[bytes], feed: Sequence[bytes], partial: bool = False) -> _Roots | None:
+    return _Roots(_list(fetch), _list(feed), None, partial) if fetch or feed or partial else None
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> int:
@@ -103,7 +108,8 @@ def new_optimizer(
 class Optimizer:
     """Owns a GraftOptimizer."""
 
-    def __init__(self, handle: int) -> None:
+    def __init__(self, handle: int, passes: bytes) -> None:
+        self.passes = passes
         self._handle = handle
         self._free = _optimizer_free  # The module's names may be gone when the interpreter exits.
 
@@ -116,8 +122,9 @@ class Optimizer:
         fetch: Sequence[bytes] = (),
         feed: Sequence[bytes] = (),
         on_report: Callable[[Report], object] | None = None,
+        partial: bool = False,
     ) -> bytes:
-        result = _call(_optimize, self._handle, model, len(model), _roots(fetch, feed))
+        result = _call(_optimize, self._handle, model, len(model), _roots(fetch, feed, partial))
         try:
             # Nothing else has seen this object yet, so it can be filled in place, and the weights are copied only once.
             optimized = bytes(_result_size(result))

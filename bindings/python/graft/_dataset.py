@@ -1,26 +1,41 @@
 """Optimizes a tf.data pipeline: serializes it, and makes a dataset of the optimized graph."""
 
+import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.core.framework.node_def_pb2 import NodeDef
+from tensorflow.python.data.experimental.ops.prefetching_ops import _CopyToDeviceDataset
 
 from ._c_api import Optimizer
-from ._dataset_state import replace_copies
-from ._library import rename_functions
+from ._dataset_state import replace_copies, stages_of
+from ._later_stages import Origin, Outcome, attach
+from ._library import rename_functions, source_of
 from .errors import Error
-from .report import Report
+from .report import Report, has_rebatched
 
 
 def _serialize(dataset: tf.data.Dataset) -> GraphDef:
+    if any(isinstance(stage, _CopyToDeviceDataset) for stage in stages_of(dataset)):
+        raise Error(
+            "cannot optimize this pipeline, as TensorFlow cannot serialize prefetch_to_device or copy_to_device; "
+            "apply that to the optimized pipeline"
+        )
     try:
         # Python functions and the like count as external state, but the result stays in this process, where they are.
         ignore = tf.data.experimental.ExternalStatePolicy.IGNORE
-        return GraphDef.FromString(dataset._as_serialized_graph(external_state_policy=ignore).numpy())
+        serialized = dataset._as_serialized_graph(external_state_policy=ignore).numpy()
     except tf.errors.OpError as error:
         raise Error(f"cannot optimize this pipeline, as TensorFlow cannot serialize it: {error.message}") from error
+    if not serialized:
+        raise Error(
+            "cannot optimize this pipeline: its tensors, variables and tables come to over 2 GiB, "
+            "which TensorFlow cannot serialize"
+        )
+    return GraphDef.FromString(serialized)
 
 
 def _instantiate(graph: GraphDef, result: NodeDef, handles: dict[str, tf.Tensor]) -> tf.Tensor:
@@ -46,6 +61,31 @@ def _rebatched(spec: Any, last_stage: NodeDef) -> Any:
     return tf.nest.map_structure(lambda component: component._unbatch()._batch(size), spec)
 
 
+def _with_length(rebatched: tf.data.Dataset, original: tf.data.Dataset, passes: bytes) -> tf.data.Dataset:
+    """TensorFlow cannot count the slices of batches. Where all batches have one size, that count follows."""
+    workers = re.findall(rb"num_workers=(\d+)", passes)
+    sizes = {shape[0] for shape in original._flat_shapes if shape.rank}
+    if rebatched.cardinality() != tf.data.UNKNOWN_CARDINALITY or len(workers) != 1 or len(sizes) != 1:
+        return rebatched
+    size, batches = sizes.pop(), int(original.cardinality())
+    dense = all(isinstance(spec, tf.TensorSpec) for spec in tf.nest.flatten(original.element_spec))
+    if not size or batches < 0 or not dense:
+        return rebatched
+    return rebatched.apply(tf.data.experimental.assert_cardinality(batches * min(size, int(workers[0]))))
+
+
+def _optimize_graph(dataset: tf.data.Dataset, optimizer: Optimizer) -> tuple[GraphDef, dict[str, tf.Tensor], Report]:
+    graph = _serialize(dataset)
+    handles = replace_copies(graph, dataset)
+    reports: list[Report] = []
+    graph = GraphDef.FromString(optimizer.optimize(graph.SerializeToString(), on_report=reports.append))
+    return graph, handles, reports[0]
+
+
+def _outcome(graph: GraphDef, report: Report) -> Outcome:
+    return Outcome(report.rules, Counter(node.op for node in graph.node))
+
+
 def optimize(
     dataset: tf.data.Dataset, optimizer: Optimizer, on_report: Callable[[Report], object] | None
 ) -> tf.data.Dataset:
@@ -54,20 +94,26 @@ def optimize(
     if not tf.executing_eagerly():
         raise Error("optimize_dataset needs eager execution; for a pipeline in a tf.function, use optimize_function")
 
-    graph = _serialize(dataset)
-    handles = replace_copies(graph, dataset)
-    reports: list[Report] = []
-    graph = GraphDef.FromString(optimizer.optimize(graph.SerializeToString(), on_report=reports.append))
+    def redo(longer: tf.data.Dataset) -> Outcome:
+        other, _, its_report = _optimize_graph(longer, optimizer)
+        return _outcome(other, its_report)
+
+    graph, handles, report = _optimize_graph(dataset, optimizer)
+    origin = Origin(dataset, _outcome(graph, report), redo)
+    rebatched = has_rebatched(report)
     if on_report is not None:
-        on_report(reports[0])
+        on_report(report)
     rename_functions(graph)
 
     result = next(node for node in graph.node if node.op == "_Retval")
     spec = dataset.element_spec
-    if any(entry["name"] == "rebatch" and entry["rewrites"] for entry in reports[0]["passes"]):
-        spec = _rebatched(spec, next(node for node in graph.node if node.name == result.input[0].partition(":")[0]))
+    if rebatched:
+        spec = _rebatched(spec, next(node for node in graph.node if node.name == source_of(result.input[0])))
     with tf.device(dataset._variant_tensor.device):
         optimized = tf.data.experimental.from_variant(_instantiate(graph, result, handles), spec)
-    # The original owns the Python functions, the tables, the caches and the generators of seeds.
-    optimized._graft_original = dataset
+        if rebatched:
+            optimized = _with_length(optimized, dataset, optimizer.passes)
+    attach(optimized, origin)
+    # Such as the class_names of Keras's loaders.
+    vars(optimized).update({name: value for name, value in vars(dataset).items() if not name.startswith("_")})
     return optimized

@@ -1,16 +1,18 @@
 """Connects a serialized pipeline to the live variables and tables, of which TensorFlow has serialized copies."""
 
+from collections.abc import Iterator
+
 import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.core.framework.node_def_pb2 import NodeDef
 from tensorflow.python.framework import op_def_registry
 
+from ._library import source_of
 from .errors import Error
 
 
-def _captured_handles(dataset: tf.data.Dataset) -> dict[str, list[tf.Tensor]]:
-    """The resources that each of the pipeline's functions captures, in order, by the function's name."""
-    handles = {}
+def stages_of(dataset: tf.data.Dataset) -> Iterator[tf.data.Dataset]:
+    """The dataset and all that it is built on."""
     seen = set()
     pending = [dataset]
     while pending:
@@ -18,11 +20,19 @@ def _captured_handles(dataset: tf.data.Dataset) -> dict[str, list[tf.Tensor]]:
         if id(stage) in seen:
             continue
         seen.add(id(stage))
-        pending += stage._inputs()
-        for wrapper in stage._functions():
-            captures = [tensor for tensor in wrapper.function.captured_inputs if tensor.dtype == tf.resource]
-            handles[tf.compat.as_str(wrapper.function.name)] = captures
-    return handles
+        yield stage
+        pending += [*stage._inputs(), *getattr(stage, "_graft_inputs", ())]
+        # A reader such as TextLineDataset does not list the pipeline that it wraps.
+        pending += [value for value in vars(stage).values() if isinstance(value, tf.data.Dataset)]
+
+
+def _captured_handles(dataset: tf.data.Dataset) -> dict[str, list[tf.Tensor]]:
+    """The resources that each of the pipeline's functions captures, in order, by the function's name."""
+    functions = [wrapper.function for stage in stages_of(dataset) for wrapper in stage._functions()]
+    return {
+        tf.compat.as_str(function.name): [tensor for tensor in function.captured_inputs if tensor.dtype == tf.resource]
+        for function in functions
+    }
 
 
 def _is_copy(node: NodeDef) -> bool:
@@ -44,10 +54,6 @@ def _functions_of(node: NodeDef) -> list[str]:
     return [node.attr[attr.name].func.name for attr in (definition.attr if definition else []) if attr.type == "func"]
 
 
-def _source(name: str) -> str:
-    return name.lstrip("^").partition(":")[0]
-
-
 def replace_copies(graph: GraphDef, dataset: tf.data.Dataset) -> dict[str, tf.Tensor]:
     """Puts Placeholders in the place of the copies, and returns the handle that each must be given, by its name."""
     nodes = {node.name: node for node in graph.node}
@@ -61,7 +67,7 @@ def replace_copies(graph: GraphDef, dataset: tf.data.Dataset) -> dict[str, tf.Te
     pending = sorted(needed)
     while pending:
         node = nodes[pending.pop()]
-        sources = [nodes[_source(name)] for name in node.input]
+        sources = [nodes[source_of(name)] for name in node.input]
         slots, live = [], []
         if any(source.name in copies for source in sources):
             slots = [i for i, source in enumerate(sources) if source.name in copies or _is_const_handle(source)]
@@ -69,12 +75,13 @@ def replace_copies(graph: GraphDef, dataset: tf.data.Dataset) -> dict[str, tf.Te
         if len(live) != len(slots):
             raise Error(
                 f"cannot optimize this pipeline: its {node.op} holds a variable or a table that Graft cannot trace, "
-                "and would run on a copy of it. Use it directly in a function of the pipeline, and optimize only once"
+                "and would run on a copy of it. That happens in the selector of choose_from_datasets, in a dataset "
+                "that a function captures or that is optimized already, and where a handle is an element"
             )
         for index, handle in zip(slots, live, strict=True):
             node.input[index] = placeholders.setdefault(id(handle), f"graft_state_{len(placeholders)}")
             handles[node.input[index]] = handle
-        reached = {_source(name) for name in node.input if name not in handles} - needed
+        reached = {source_of(name) for name in node.input if name not in handles} - needed
         needed |= reached
         pending += sorted(reached)
 

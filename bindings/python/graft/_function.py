@@ -6,36 +6,40 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import record
 from tensorflow.python.eager.polymorphic_function.concrete_function import ConcreteFunction
-from tensorflow.python.framework import func_graph, importer
+from tensorflow.python.framework import func_graph
 from tensorflow.python.ops import handle_data_util
 
 from ._c_api import Optimizer
+from ._import_graph import import_nodes
 from ._library import register_functions, rename_functions
 from ._settings import encode_all
-from .report import Report
+from .errors import Error
+from .report import Report, has_rebatched
 
 
 class _Optimized(ConcreteFunction):
     """Keeps the original, which owns the Python functions and gradients that the graph names."""
 
     original: ConcreteFunction
-    # The gradient of a call or a tf.custom_gradient is a Python closure over the original graph, and serves no other.
-    has_python_gradient = False
 
+    # Rewrites keep values and not gradients, and a custom gradient is a Python closure over the original graph.
     def _call_flat(self, tensor_inputs: list[tf.Tensor], captured_inputs: list[tf.Tensor]) -> Any:
-        if self.has_python_gradient and record.could_possibly_record():
+        if record.could_possibly_record():
             return self.original._call_flat(tensor_inputs, captured_inputs)
         return super()._call_flat(tensor_inputs, captured_inputs)
 
     def _get_gradient_function(self) -> Any:
-        return self.original._get_gradient_function() if self.has_python_gradient else super()._get_gradient_function()
+        return self.original._get_gradient_function()
 
 
-def _has_python_gradient(graph_def: tf.compat.v1.GraphDef) -> bool:
-    bodies = [graph_def.node, *(function.node_def for function in graph_def.library.function)]
-    return any(
-        node.op.endswith("PartitionedCall") or "_gradient_op_type" in node.attr for nodes in bodies for node in nodes
-    )
+def _effects(graph: func_graph.FuncGraph) -> list[tf.Operation]:
+    """The control outputs, but for those that only build a dataset for another op: by name it would be a result."""
+
+    def feeds_a_pipeline(op: tf.Operation) -> bool:
+        builds = "Dataset" in op.type and [output.type for output in op.op_def.output_arg] == [tf.variant]
+        return builds and bool(op.outputs[0].consumers())
+
+    return [op for op in graph.control_outputs if not feeds_a_pipeline(op)]
 
 
 def _import(graph_def: tf.compat.v1.GraphDef, old: func_graph.FuncGraph) -> func_graph.FuncGraph:
@@ -43,26 +47,25 @@ def _import(graph_def: tf.compat.v1.GraphDef, old: func_graph.FuncGraph) -> func
     # The import alone would not tell the eager runtime of them.
     for callee in register_functions(graph_def):
         new._add_function(callee)
-    del graph_def.library.function[:]
     with new.as_default():
-        importer.import_graph_def_for_function(graph_def, name="")
+        ops = import_nodes(graph_def, old)
 
     def counterpart(tensor: tf.Tensor) -> tf.Tensor:
-        found = new.get_tensor_by_name(tensor.name)
+        found = ops[tensor.op.name].outputs[tensor.value_index]
         found.set_shape(tensor.shape)
         handle_data_util.copy_handle_data(tensor, found)
         return found
 
     new.inputs = [counterpart(tensor) for tensor in old.inputs]
     new.outputs = [counterpart(tensor) for tensor in old.outputs]
-    new.control_outputs = [new.get_operation_by_name(op.name) for op in old.control_outputs]
+    new.control_outputs = [ops[op.name] for op in _effects(old)]
     outputs = iter(new.outputs)
     flat = tf.nest.flatten(old.structured_outputs, expand_composites=True)
     new.structured_outputs = tf.nest.pack_sequence_as(
         old.structured_outputs, [None if item is None else next(outputs) for item in flat], expand_composites=True
     )
     for external, internal in old.captures:
-        new.function_captures.add_or_replace(id(external), external, new.get_tensor_by_name(internal.name))
+        new.function_captures.add_or_replace(id(external), external, ops[internal.op.name].outputs[0])
     new.variables = old.variables
     if not old.saveable:
         new.mark_as_unsaveable(old.saving_errors)
@@ -79,18 +82,27 @@ def optimize(
         )
     old = function.graph
     graph_def = old.as_graph_def()
-    kept = [tensor.name for tensor in old.inputs + old.outputs] + [op.name for op in old.control_outputs]
+    kept = [tensor.name for tensor in old.inputs + old.outputs] + [op.name for op in _effects(old)]
     # TensorFlow makes no control output of some effects, such as a Send, and may run them all the same.
     kept += [op.name for op in old.get_operations() if op._is_stateful and not any(t.consumers() for t in op.outputs)]
-    graph_def.ParseFromString(optimizer.optimize(graph_def.SerializeToString(), encode_all(kept), (), on_report))
+    reports: list[Report] = []
+    graph_def.ParseFromString(
+        optimizer.optimize(graph_def.SerializeToString(), encode_all(kept), on_report=reports.append, partial=True)
+    )
+    results = tf.nest.flatten(old.structured_outputs)
+    if has_rebatched(reports[0]) and any(isinstance(item, tf.data.Dataset | tf.data.Iterator) for item in results):
+        raise Error(
+            "cannot rebatch a function that returns a dataset or an iterator, as its signature would change; "
+            "use optimize_dataset on the dataset"
+        )
+    if on_report is not None:
+        on_report(reports[0])
     rename_functions(graph_def)
-    has_python_gradient = _has_python_gradient(graph_def)
 
     with tf.init_scope():
         plain = ConcreteFunction.from_func_graph(_import(graph_def, old), function.function_type, function._attrs)
         optimized = _Optimized(plain.inference_fn)
     optimized.original = function
-    optimized.has_python_gradient = has_python_gradient
     optimized._captured_inputs = list(function._captured_inputs)
     optimized._arg_keywords = function._arg_keywords
     optimized._num_positional_args = function._num_positional_args

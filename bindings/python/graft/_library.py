@@ -14,6 +14,11 @@ from tensorflow.python.eager.polymorphic_function.atomic_function import AtomicF
 _PARTNERS = ("forward_function_name", "backward_function_name")
 
 
+def source_of(name: str) -> str:
+    """The node that an input names."""
+    return name.lstrip("^").partition(":")[0]
+
+
 def _references(attrs: Any) -> Iterator[Any]:
     """The NameAttrLists in a map of attrs."""
     for value in attrs.values():

@@ -13,17 +13,18 @@ _lock = _thread.allocate_lock()
 _use: Any = None  # graft_plugin_use, once the plugin is loaded.
 
 
-def _refuse_rivals(site_packages: str) -> None:
-    """TensorFlow ends the process if two plugins optimize for one type of device."""
-    folder = os.path.join(site_packages, "tensorflow-plugins")
-    for name in os.listdir(folder) if os.path.isdir(folder) else []:
-        path = os.path.join(folder, name)
+def _loaded_plugins() -> set[str]:
+    """The real paths of the graph optimizers in this process."""
+    with open("/proc/self/maps", "rb") as maps:
+        mappings = [line.rstrip(b"\n").split(maxsplit=5) for line in maps]
+    found = set()
+    for path in {os.fsdecode(fields[5]) for fields in mappings if len(fields) == 6 and b"x" in fields[1]}:
         try:
-            library = ctypes.CDLL(path, os.RTLD_NOLOAD)
+            if hasattr(ctypes.CDLL(path, os.RTLD_NOLOAD), "TF_InitGraph"):
+                found.add(path)
         except OSError:
             continue
-        if hasattr(library, "TF_InitGraph"):
-            raise Error(f"TensorFlow has a graph optimizer plugin already, {path}; use optimize_function instead")
+    return found
 
 
 def _load() -> Any:
@@ -32,12 +33,15 @@ def _load() -> Any:
     # load_pluggable_device_library would also reset the user's choice of visible devices and of memory growth.
     from tensorflow.python.client.pywrap_tf_session import TF_LoadPluggableDeviceLibrary
 
-    _refuse_rivals(os.path.dirname(os.path.dirname(tf.__file__)))
-    plugin = os.path.join(_c_api.LIBRARIES, "libgraft_plugin.so")
-    TF_LoadPluggableDeviceLibrary(plugin)
-    if tf.test.is_built_with_gpu_support():
-        TF_LoadPluggableDeviceLibrary(os.path.join(_c_api.LIBRARIES, "libgraft_plugin_gpu.so"))
-    use = ctypes.CDLL(plugin).graft_plugin_use
+    cpu, gpu = (os.path.realpath(os.path.join(_c_api.LIBRARIES, f"libgraft_plugin{end}.so")) for end in ("", "_gpu"))
+    # TensorFlow ends the process if two plugins optimize for one type of device, or one does twice.
+    loaded = _loaded_plugins()
+    if rivals := loaded - {cpu, gpu}:
+        raise Error(f"TensorFlow has a graph optimizer plugin already, {min(rivals)}; use optimize_function instead")
+    for path in [cpu, gpu] if tf.test.is_built_with_gpu_support() else [cpu]:
+        if path not in loaded:
+            TF_LoadPluggableDeviceLibrary(path)
+    use = ctypes.CDLL(cpu).graft_plugin_use
     use.argtypes = [ctypes.c_void_p, ctypes.c_int]
     return use
 

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import _c_api
 
@@ -12,7 +12,14 @@ Paths = Path | Iterable[Path]
 Names = str | Iterable[str]
 
 
-def encode(text: Path) -> bytes:
+def _is_tensor_or_op(value: object) -> bool:
+    return hasattr(type(value), "graph")
+
+
+def encode(text: Path | bytes) -> bytes:
+    if not isinstance(text, str | bytes | os.PathLike):
+        hint = "; for a tensor or an op, pass its .name" if _is_tensor_or_op(text) else ""
+        raise TypeError(f"expected a name or a path, not {type(text).__name__}{hint}")
     encoded = os.fsencode(text)
     if b"\0" in encoded:
         raise ValueError(f"{text!r} has a null character")
@@ -21,9 +28,13 @@ def encode(text: Path) -> bytes:
 
 def encode_all(texts: Paths) -> tuple[bytes, ...]:
     """One name stands for a list of one, and not for its characters."""
-    if not texts:
+    given: Any = texts
+    if isinstance(given, str | bytes):
+        return (encode(given),) if given else ()
+    if given is None:
         return ()
-    return (encode(texts),) if isinstance(texts, str | bytes | os.PathLike) else tuple(map(encode, texts))
+    is_list = isinstance(given, Iterable) and not _is_tensor_or_op(given) and getattr(given, "ndim", 1) > 0
+    return tuple(map(encode, given)) if is_list else (encode(given),)
 
 
 class Settings(NamedTuple):
@@ -35,7 +46,7 @@ class Settings(NamedTuple):
 
 
 def settings_of(rules: Paths, passes: Names, approximate: bool, disable: Names, ops: Paths) -> Settings:
-    listed = b",".join(encode_all(passes))
+    listed = b",".join(encode_all("default" if passes is None else passes))
     return Settings(encode_all(rules), listed, bool(approximate), encode_all(disable), encode_all(ops))
 
 
@@ -91,7 +102,7 @@ def optimizer_for(rules: Paths, passes: Names, approximate: bool, disable: Names
         if not files or all(_read(path) == text for path, text in files.items()):
             return optimizer
     files = _snapshot(settings)
-    optimizer = _c_api.Optimizer(_c_api.new_optimizer(*settings))
+    optimizer = _c_api.Optimizer(_c_api.new_optimizer(*settings), settings.passes)
     if all(files[path] is not None for path in settings.rules + settings.ops):
         slot.loaded = files, optimizer
     return optimizer

@@ -27,3 +27,7 @@ class Report(dict[str, Any]):
     @property
     def notes(self) -> list[str]:
         return self["notes"]
+
+
+def has_rebatched(report: Report) -> bool:
+    return any(entry["name"] == "rebatch" and entry["rewrites"] for entry in report["passes"])
