@@ -91,7 +91,9 @@ absl::Status VerifyRules(const Arguments& arguments, verify::TensorFlow& tensorf
 Verdict ToVerdict(const verify::Finding& finding, const std::vector<std::string>& paths) {
   if (!finding.differs()) {
     if (finding.runs == 0) return {Verdict::Kind::kUnchecked, finding.obstacle};
-    return {Verdict::Kind::kHolds, compiler::Count(finding.runs, "run")};
+    std::string message = compiler::Count(finding.runs, "run");
+    if (finding.error >= 0) message += fmt::format(", largest error {:.2g}", finding.error);
+    return {Verdict::Kind::kHolds, message};
   }
   Verdict verdict = {Verdict::Kind::kWrong, finding.difference, finding.inputs};
   if (finding.original.empty()) return verdict;
@@ -169,8 +171,8 @@ const CommandRegistration kRegistration([] {
           {
               {"FILE", "Rule files, or else two models: the original, and then the other.", kMany, true},
               {"--rule", "Only these rules.", kList, false, "RULE,RULE"},
-              {"--fetch", "The outputs of the models to compare.", kList, false, "A,B"},
-              {"--feed", "Tensors of the models to feed, besides their placeholders.", kList, false, "A,B"},
+              {"--fetch", "The outputs to compare. NAME=OTHER pairs two of different names.", kList, false, "A,B"},
+              {"--feed", "Tensors to feed, besides placeholders. NAME=OTHER pairs two.", kList, false, "A,B"},
               {"--inputs", "Real values for the models' inputs, by name, as numpy.savez writes them.", kOne, false,
                "FILE.npz"},
               {"--approximate", "Allow all floats to be off by 1e-3 of the largest, on well-scaled inputs.", kNothing},
@@ -178,8 +180,8 @@ const CommandRegistration kRegistration([] {
                "N"},
               {"--seed", "Gives other graphs and values.", kCount, false, "N"},
               {"--python", "The interpreter that has TensorFlow. So does GRAFT_PYTHON.", kOne, false, "PATH"},
-              {"--kernels", "For custom ops: an op library, or a .py file with a function for each. Repeatable.", kMany,
-               false, "FILE"},
+              {"--kernels", "For custom ops: an op library, or a .py file of functions along with --ops. Repeatable.",
+               kMany, false, "FILE"},
               kOpsFlag,
           },
       .run = Run,

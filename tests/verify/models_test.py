@@ -1,5 +1,7 @@
 """`graft verify A B`."""
 
+import re
+
 import numpy as np
 import tensorflow as tf
 
@@ -67,3 +69,120 @@ def test_examples_are_made_up_for_a_parser(tmp_path):
         tf.abs(tf.io.parse_example(tf.compat.v1.placeholder(tf.string, [None]), features)["x"], name="y")
     path = write(tmp_path / "a.pb", graph.as_graph_def())
     assert "ok y: 4 runs" in graft("verify", path, path, "--fetch=y").stdout
+
+
+def pair(folder, first, second, shape=(None, 4), dtype=tf.float32):
+    """Two graphs, in which y is a function of x."""
+    paths = []
+    for name, define in (("a.pb", first), ("b.pb", second)):
+        with tf.Graph().as_default() as graph:
+            results = define(tf.compat.v1.placeholder(dtype, shape, name="x"))
+            for label, result in results.items():
+                tf.identity(result, name=label)
+        paths.append(write(folder / name, graph.as_graph_def()))
+    return paths
+
+
+def verdicts(*arguments):
+    lines = graft("verify", *arguments, status=1).stdout.splitlines()
+    found = (re.match(r"(ok|WRONG|UNCHECKED) (.*?)(:0)?: ", line) for line in lines)
+    return {match[2]: match[1] for match in found if match}
+
+
+def test_sizes_defaults_and_indices_vary(tmp_path):
+    def define(is_right):
+        def results(x):
+            def placeholder(dtype, shape, name):
+                return tf.compat.v1.placeholder(dtype, shape, name=name)
+
+            training = tf.compat.v1.placeholder_with_default(False, [], name="training")
+            table, ids = np.arange(1000.0), placeholder(tf.int32, [None], "ids")
+            right = {
+                "swapped": x,
+                "rows": x,
+                "columns": x,
+                "flagged": tf.where(training, x * 2, x),
+                "looked_up": tf.gather(table, ids),
+                "segment": tf.gather([1.0, 2.0], placeholder(tf.int32, [None], "segments")),
+            }
+            wrong = {
+                "swapped": tf.reshape(x, tf.shape(x)[::-1]),
+                "rows": x[:8],
+                "columns": x[:, :8],
+                "flagged": x,
+                "looked_up": tf.gather(np.minimum(table, 900), ids),
+            }
+            return right if is_right else right | wrong
+
+        return results
+
+    paths = pair(tmp_path, define(True), define(False), [None, None])
+    # A difference ends the search, so each has its own.
+    for name in ("swapped", "rows", "columns", "flagged"):
+        assert verdicts(*paths, "--fetch", name) == {name: "WRONG"}
+    assert verdicts(*paths, "--fetch=looked_up,segment") == {"looked_up": "WRONG", "segment": "ok"}
+
+
+def test_a_narrower_input_is_wrong(tmp_path):
+    for name, shape in (("a.pb", [None, 4]), ("b.pb", [2, 4])):
+        with tf.Graph().as_default() as graph:
+            tf.negative(tf.compat.v1.placeholder(tf.float32, shape, name="x"), name="y")
+        write(tmp_path / name, graph.as_graph_def())
+    assert verdicts(tmp_path / "a.pb", tmp_path / "b.pb") == {"y": "WRONG"}
+
+
+def test_refused_inputs_leave_random_ops_in_step(tmp_path):
+    def checked(x):
+        with tf.control_dependencies([tf.debugging.assert_equal(tf.shape(x)[0], 2)]):
+            return {"y": x + tf.random.normal([4], name="noise")}
+
+    paths = pair(tmp_path, checked, lambda x: {"y": x + tf.random.normal([4], name="noise") * 1.00001})
+    output = graft("verify", *paths, "--approximate").stdout
+    assert 0 < float(re.search(r"ok y:0: 4 runs, largest error (\S+)", output)[1]) < 1e-4
+
+
+def test_saved_functions_are_run(tmp_path):
+    for name, factor in (("a", 1.0), ("b", 2.0)):
+        model, spec = tf.Module(), [tf.TensorSpec([None])]
+        model.w, model.inner = tf.Variable(1.0), tf.Module()
+        model.same = tf.function(lambda x, w=model.w: x * w, input_signature=spec)
+        model.inner.scaled = tf.function(lambda x, training, k=factor: x * k if training else x)
+        for training in (False, True):
+            model.inner.scaled.get_concrete_function(*spec, training)
+        model.read = tf.function(tf.io.read_file, input_signature=[tf.TensorSpec([], tf.string)])
+        model.update = tf.function(lambda w=model.w, k=factor: [w.assign_add(k), None][1], input_signature=[])
+        tf.saved_model.save(model, str(tmp_path / name), model.same)
+    found = verdicts(tmp_path / "a", tmp_path / "b")
+    assert found["function same"] == "ok" and found["function read"] == "UNCHECKED"
+    assert {found[f"function inner.scaled, trace {number}"] for number in (1, 2)} == {"ok", "WRONG"}
+    assert found["variable w, after function update"] == "WRONG"
+
+
+def test_calls_run_unoptimized_and_assets_may_move(tmp_path):
+    (tmp_path / "words.txt").write_text("a")
+    # TensorFlow's own optimizers would turn the quotient into this product.
+    for name, function in (("a", lambda x: x / 3), ("b", lambda x: x * np.float32(1 / 3))):
+        model = tf.Module()
+        model.words = tf.saved_model.Asset(str(tmp_path / "words.txt"))
+        model.f = tf.function(function, input_signature=[tf.TensorSpec([None, 8])])
+        tf.saved_model.save(model, str(tmp_path / name), model.f)
+    assert verdicts(tmp_path / "a", tmp_path / "b") == {"serving_default": "WRONG", "function f": "WRONG"}
+
+
+def test_a_variable_is_no_output(tmp_path):
+    model = tf.Module()
+    model.w = tf.Variable(1.0)
+    tf.saved_model.save(model, str(tmp_path / "a"))
+    assert verdicts(tmp_path / "a", tmp_path / "a") == {"the graph": "UNCHECKED"}
+
+
+def test_names_that_do_not_pair(tmp_path):
+    model = tf.Module()
+    model.f = tf.function(lambda x: -x, input_signature=[tf.TensorSpec([None, 8])])
+    tf.saved_model.save(model, str(tmp_path / "a"), model.f)
+    paths = tmp_path / "a", frozen(tmp_path / "b.pb", lambda x: tf.negative(x, name="y"))
+    result = graft("verify", *paths, status=None)
+    assert result.returncode and not result.stdout and "the outputs cannot be paired" in result.stderr
+    fetch = "--fetch=PartitionedCall=y"
+    assert "--feed serving_default_x=x" in graft("verify", *paths, fetch, status=result.returncode).stderr
+    assert "1 output verified" in graft("verify", *paths, fetch, "--feed=serving_default_x=x").stdout

@@ -45,7 +45,8 @@ class Kernels:
         library = {function.signature.name for function in graph.library.function}
         missing = {op for op in {node.op for node in all_nodes(graph)} - library if op_def_registry.get(op) is None}
         if lacking := sorted(op for op in missing if op not in self._functions):
-            raise LookupError(f"TensorFlow has no op {', '.join(lacking)}; say what it computes with --kernels")
+            also = ", and for a .py file give its OpList with --ops too" if missing - set(declared) else ""
+            raise LookupError(f"TensorFlow has no op {', '.join(lacking)}; say what it computes with --kernels{also}")
         if lacking := sorted(missing - set(declared)):
             raise LookupError(f"nothing declares the op {', '.join(lacking)}; give its OpList with --ops")
         for node in all_nodes(graph) if missing else []:

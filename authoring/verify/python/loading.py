@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import meta_graph_pb2, saved_model_pb2
 
-from authoring.verify.python import running, values
+from authoring.verify.python import model_inputs, model_runs, running, values
 
 _INIT_SIGNATURE = "__saved_model_init_op"
 
@@ -44,9 +44,14 @@ class Loaded:
         self.meta = meta
         self.nodes = {node.name: node for node in meta.graph_def.node}
         self.signatures = {name: each for name, each in sorted(meta.signature_def.items()) if name[:2] != "__"}
+        self.stateful_nodes = running.nodes_that_run(meta.graph_def, model_runs.changes_state)
+        self.writing_nodes = running.nodes_that_run(meta.graph_def, model_runs.WRITES.search)
+        self.index_bounds = model_inputs.index_bounds(meta.graph_def)
         running.seed_random_ops(meta.graph_def)
         for node in running.all_nodes(meta.graph_def):
             node.device = ""
+            if node.op.endswith("PartitionedCall"):  # A call has optimizer options of its own.
+                node.attr["config_proto"].s = running.plain_config().SerializeToString()
         config = running.plain_config()
         config.inter_op_parallelism_threads = 1  # So that reads and writes which race do so alike.
         config.graph_options.place_pruned_graph = True
@@ -113,9 +118,11 @@ class Loaded:
         self.session.run(assignments, feed)
 
     def variables(self) -> dict[str, Any]:
-        """The values of those that have one."""
+        """The values of those that have one, other than an asset's path, which differs from folder to folder."""
         ready = self.session.run({name: is_ready for name, (is_ready, _) in self._reads.items()})
-        return self.session.run({name: value for name, (_, value) in self._reads.items() if ready[name]})
+        found = self.session.run({name: value for name, (_, value) in self._reads.items() if ready[name]})
+        paths = set(map(os.fsencode, self.assets.values()))
+        return {name: value for name, value in found.items() if not (isinstance(value, bytes) and value in paths)}
 
     def upstream(self, names: Iterable[str], stops: Iterable[str] = ()) -> set[str]:
         """The nodes that must run for these, if the tensors `stops` are fed."""

@@ -1,6 +1,7 @@
 """Runs two models on the same inputs, and compares their outputs and then their variables."""
 
 import dataclasses
+import functools
 import io
 import re
 from collections.abc import Callable, Iterator
@@ -9,16 +10,23 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from authoring.verify.python import comparison, loading, pipelines, running, spelling, values
+from authoring.verify.python import (
+    comparison,
+    loading,
+    model_inputs,
+    model_runs,
+    pipelines,
+    running,
+    saved_functions,
+    spelling,
+    values,
+)
 from authoring.verify.python.kernels import Kernels
 from authoring.verify.python.loading import Loaded
+from authoring.verify.python.model_inputs import Feed, Input
+from authoring.verify.python.model_runs import WRITES, Finding, differing, unchecked
 
-Finding = dict[str, Any]
-
-# To try for unknown dimensions: the first of a tensor, and the others.
-_SIZES = [(2, 2), (1, 1), (2, 32), (1, 224), (3, 3)]
 _MOST_ELEMENTS = 1000
-_WRITES = re.compile(r"Assign|Apply|Scatter(?!Nd$|V3)|CountUpTo|Initialize|Import|Insert|MakeIterator|DestroyResource")
 
 
 @dataclasses.dataclass
@@ -27,15 +35,17 @@ class Step:
 
     inputs: dict[str, tuple[str, str | None]]
     outputs: dict[str, tuple[str, str]]
+    optional: set[str] = dataclasses.field(default_factory=set)  # The inputs that have a default.
+    writing: set[str] = dataclasses.field(default_factory=set)  # The outputs that change a variable.
 
 
-def _unchecked(what: str, obstacle: str) -> Finding:
-    return {"what": what, "runs": 0, "obstacle": obstacle}
+def _pairs(flags: list[str]) -> dict[str, tuple[str, str]]:
+    """`a=b` is a in the first model and b in the second."""
+    return {flag: (flag.partition("=")[0], flag.rpartition("=")[2]) for flag in flags}
 
 
-def _differing(what: str, how: str, expected: Any = None, actual: Any = None) -> Finding:
-    original, replacement = ("", "") if expected is None else spelling.spell_pair(expected, actual)
-    return {"what": what, "difference": how, "original": original, "replacement": replacement}
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:3]) + ", ..." * (len(names) > 3) or "none"
 
 
 def _target(model: Loaded, name: str) -> Any:
@@ -48,7 +58,7 @@ def _target(model: Loaded, name: str) -> Any:
 def _likely_outputs(model: Loaded) -> list[str]:
     """The values that nothing consumes, but for those of savers, initializers, updates and loose ends."""
     graph = model.meta.graph_def
-    excluded = running.nodes_that_run(graph, lambda op: running.NOT_RUN.search(op) or _WRITES.search(op))
+    excluded = running.nodes_that_run(graph, lambda op: running.NOT_RUN.search(op) or WRITES.search(op))
     consumers: dict[str, list[str]] = {name: [] for name in model.nodes}
     for node in graph.node:
         for name in node.input:
@@ -67,34 +77,78 @@ def _likely_outputs(model: Loaded) -> list[str]:
     return outputs
 
 
+def _declared_outputs(model: Loaded) -> list[str]:
+    """What its signatures give, if it has any. Beside an object graph, the other nodes only save and restore."""
+    if model.signatures or model.meta.object_graph_def.nodes:
+        return sorted(
+            {name for each in model.signatures.values() for name in loading.components(each.outputs).values()}
+        )
+    return _likely_outputs(model)
+
+
+def _is_variable_read(model: Loaded, name: str) -> bool:
+    node = model.nodes[running.node_name(name)]
+    while node.op in ("Identity", "ReadVariableOp"):
+        node = model.nodes[running.node_name(node.input[0])]
+    return node.op in ("Variable", "VariableV2", "VarHandleOp")
+
+
+def _changes_state(model: Loaded, signature: Any) -> bool:
+    return bool(model.upstream(loading.components(signature.outputs).values()) & model.stateful_nodes)
+
+
+def _fetch(model: Loaded, side: int, step: Step, feed: Feed) -> dict[str, Any]:
+    fed = {name: value for label, value in feed.items() if (name := step.inputs[label][side])}
+    targets = {label: _target(model, names[side]) for label, names in step.outputs.items()}
+    # Reads come first, as in one run they would race with the writes.
+    found: dict[str, Any] = {}
+    for writes in (False, True):
+        if wanted := {label: target for label, target in targets.items() if (label in step.writing) == writes}:
+            found |= model.session.run(wanted, fed)
+    return found
+
+
 class Comparison:
     def __init__(self, request: dict[str, Any], given: dict[str, Any], announce: Callable[[int, int], None]) -> None:
         self._request = request
         self._given = given
         self._announce = announce
-        self._names: list[str] = [model["path"] for model in request["models"]]
-        self._flavours = values.WELL_SCALED if request["approximate"] else values.ALL
+        self._runner = model_runs.Runner(request, announce)
+        self._names = self._runner.names
+        self._fetched, self._fed = _pairs(request["fetch"]), _pairs(request["feed"])
+        self._spare: Loaded | None = None
         self.notes: list[str] = []
-
-    def _tolerance(self, expected: Any) -> float:
-        return comparison.tolerance_for(expected) if self._request["approximate"] else 0
 
     def compare(self, metas: list[Any]) -> Iterator[Finding]:
         first, second = (meta.graph_def for meta in metas)
         results = [[node.input[0] for node in graph.node if node.op == "_Retval"] for graph in (first, second)]
-        fetch = self._request["fetch"]
-        for name in [*fetch, *self._request["feed"]]:
-            if not any(node.name == running.node_name(name) for node in first.node):
-                raise LookupError(f"{self._names[0]} has no node '{running.node_name(name)}'")
-        if fetch and all(pipelines.element_spec(first, name) for name in fetch):
-            results = [fetch, fetch]
+        for names in [*self._fetched.values(), *self._fed.values()]:
+            for side, name in enumerate(dict.fromkeys(names)):
+                if not any(node.name == running.node_name(name) for node in metas[side].graph_def.node):
+                    raise LookupError(f"{self._names[side]} has no node '{running.node_name(name)}'")
+        if self._fetched and all(pipelines.element_spec(first, name) for name, _ in self._fetched.values()):
+            results = [list(names) for names in zip(*self._fetched.values(), strict=True)]
         if results[0] and all(pipelines.element_spec(first, name) for name in results[0]):
             if len(results[0]) != len(results[1]):
-                yield _differing("the dataset", f"{self._names[1]} does not return it")
+                yield differing("the dataset", f"{self._names[1]} does not return it")
             for pair in zip(*results, strict=False):
                 yield self._compare_datasets([first, second], pair)
         else:
+            self._spare = None
             yield from self._compare_graphs(*(self._load(side, meta) for side, meta in enumerate(metas)))
+            yield from self._compare_saved_functions(metas) if not self._fetched else ()
+
+    def _compare_saved_functions(self, metas: list[Any]) -> Iterator[Finding]:
+        if not saved_functions.traces(metas[0]):
+            return
+        folders = [model["folder"] for model in self._request["models"]]
+        if not metas[1].object_graph_def.nodes:
+            yield unchecked("the saved functions", f"{self._names[1]} has no object graph")
+        elif not any(folders):
+            yield unchecked("the saved functions", "they can be run only from a SavedModel's folder")
+        else:
+            folders = [folder or max(folders) for folder in folders]
+            yield from saved_functions.compare(metas, folders, self._given, self._runner)
 
     def _load(self, side: int, meta: Any) -> Loaded:
         self._announce(side, 0)
@@ -117,71 +171,109 @@ class Comparison:
             return pipelines.read(graphs[side], tensors[side], spec, feed, _MOST_ELEMENTS)
 
         if any(part.dtype == tf.variant for part in spec or ()):
-            return _unchecked(what, "its elements are sparse, ragged or nested")
+            return unchecked(what, "its elements are sparse, ragged or nested")
         expected = read(0)
         if not comparison.is_evidence(expected):
-            return _unchecked(what, f"{self._names[0]} gives {spelling.spell(expected)}")
+            return unchecked(what, f"{self._names[0]} gives {spelling.spell(expected)}")
         actual = read(1)
         found = pipelines.first_difference(expected, actual, comparison.TOLERANCE * self._request["approximate"])
         if not found:
-            return {"what": f"{what}, {len(expected)} elements", "runs": 1}
+            finding: Finding = {"what": f"{what}, {len(expected)} elements", "runs": 1}
+            if self._request["approximate"]:
+                elements = [pair for pair in zip(expected, actual, strict=True) if isinstance(pair[0], list)]
+                parts = (pair for one, other in elements for pair in zip(one, other, strict=True))
+                finding["largest_error"] = max(comparison.deviation(*pair) for pair in parts)
+            return finding
         if pipelines.unseeded_stages(graphs[0]):
-            return _unchecked(what, f"{found[1]}, but a stage with no seed leaves the order open; give it one")
+            return unchecked(what, f"{found[1]}, but a stage with no seed leaves the order open; give it one")
         if comparison.difference(expected, read(0)):
-            return _unchecked(what, f"{self._names[0]} gives other elements each time")
-        return _differing(what, found[1], expected[found[0] :][:3], actual[found[0] :][:3])
+            return unchecked(what, f"{self._names[0]} gives other elements each time")
+        return differing(what, found[1], expected[found[0] :][:3], actual[found[0] :][:3])
 
     def _compare_graphs(self, first: Loaded, second: Loaded) -> Iterator[Finding]:
         if first.has_variables and not first.restored:
             self.notes.append(f"{self._names[0]} comes with no checkpoint, so its variables got seeded values")
-        if first.signatures and second.signatures and not self._request["fetch"]:
-            for name, signature in first.signatures.items():
+        has_objects = first.meta.object_graph_def.nodes and second.meta.object_graph_def.nodes
+        if (has_objects or (first.signatures and second.signatures)) and not self._fetched:
+            # A training step on edge values leaves NaN in the variables, on which all else would agree.
+            for name, signature in sorted(first.signatures.items(), key=lambda item: _changes_state(first, item[1])):
                 if name not in second.signatures:
-                    yield _differing(f"signature {name}", f"{self._names[1]} lacks it")
+                    yield differing(f"signature {name}", f"{self._names[1]} lacks it")
                 else:
                     yield from self._run_signature(name, first, second, [signature, second.signatures[name]])
         else:
-            wanted = self._request["fetch"] or _likely_outputs(first)
-            hint = "" if self._request["fetch"] else "; if it was cut, name its outputs with --fetch"
-            lacking = [name for name in wanted if running.node_name(name) not in second.nodes]
-            yield from (_differing(name, f"{self._names[1]} lacks it{hint}") for name in lacking)
-            outputs = {name: (name, name) for name in wanted if name not in lacking}
-            yield from self._run_together_or_apart(first, second, outputs) if outputs else ()
-        expected, actual = first.variables(), second.variables()
-        for name in sorted(expected.keys() & actual.keys()):
-            if how := comparison.difference(expected[name], actual[name], self._tolerance(expected[name])):
-                yield _differing(f"variable {name}", how, expected[name], actual[name])
+            yield from self._compare_by_name(first, second)
+        yield from self._runner.compare_variables(first.variables(), second.variables())
+
+    def _compare_by_name(self, first: Loaded, second: Loaded) -> Iterator[Finding]:
+        wanted = self._fetched or _pairs(_declared_outputs(first))
+        # Agreeing on these says nothing about what the models compute.
+        reads = {name for name in wanted if not self._fetched and _is_variable_read(first, name)}
+        outputs = {label: names for label, names in wanted.items() if running.node_name(names[1]) in second.nodes}
+        proper = [label for label in wanted if label not in reads]
+        if not outputs.keys() - reads and (proper or first.meta.object_graph_def.nodes):
+            others = [name for name in _declared_outputs(second) if not _is_variable_read(second, name)]
+            raise LookupError(
+                f"the outputs cannot be paired: those of {self._names[0]} are {_listed(proper)}, and those of "
+                f"{self._names[1]} are {_listed(others)}; name a tensor that both have with --fetch NAME, or one of "
+                "each with --fetch NAME=OTHER, and pair inputs likewise with --feed NAME=OTHER"
+            )
+        hint = "" if self._fetched else "; if it was cut, name its outputs with --fetch"
+        yield from (differing(label, f"{self._names[1]} lacks it{hint}") for label in proper if label not in outputs)
+        for finding in self._run_together_or_apart(first, second, outputs) if outputs else ():
+            if finding["what"] not in reads or "difference" in finding:
+                yield finding
 
     def _run_signature(self, name: str, first: Loaded, second: Loaded, signatures: list[Any]) -> Iterator[Finding]:
         inputs = [loading.components(signature.inputs) for signature in signatures]
         outputs = [loading.components(signature.outputs) for signature in signatures]
         if inputs[0].keys() != inputs[1].keys() or outputs[0].keys() - outputs[1].keys():
-            yield _differing(f"signature {name}", "its inputs or outputs differ")
+            yield differing(f"signature {name}", "its inputs or outputs differ")
             return
         step = Step({}, {f"{name}: {key}": (tensor, outputs[1][key]) for key, tensor in outputs[0].items()})
         step.inputs = {
             key: (running.tensor_name(t), running.tensor_name(inputs[1][key])) for key, t in inputs[0].items()
         }
-        step.inputs |= self._inputs(first, second, list(outputs[0].values()), [t for t, _ in step.inputs.values()])
         yield from self._run(first, second, step)
 
-    def _inputs(self, first: Loaded, second: Loaded, outputs: list[str], fed: list[str]) -> dict[str, Any]:
-        """The tensors of --feed, and the placeholders that the outputs need, besides those already `fed`."""
-        named = [running.tensor_name(name) for name in self._request["feed"]]
-        needed = first.upstream(outputs, [*fed, *named, *first.assets])
+    def _add_inputs(self, first: Loaded, second: Loaded, step: Step) -> set[str]:
+        """Adds the tensors of --feed, and the placeholders that the outputs need. Returns the nodes that then run."""
+        fed = [tensor for tensor, _ in step.inputs.values()]
+        named = [running.tensor_name(name) for name, _ in self._fed.values()]
+        renamed = {running.tensor_name(a): running.tensor_name(b) for a, b in self._fed.values() if a != b}
+        needed = first.upstream([name for name, _ in step.outputs.values()], [*fed, *named, *first.assets])
         given = {running.node_name(name) for name in self._given}
-        named += [f"{name}:0" for name in sorted(needed) if first.nodes[name].op == "Placeholder" or name in given]
+        for name in sorted(needed):
+            node = first.nodes[name]
+            if node.op in ("Placeholder", "PlaceholderV2") or name in given:
+                named.append(f"{name}:0")
+            elif node.op == "PlaceholderWithDefault" and values.can_draw(tf.as_dtype(node.attr["dtype"].type)):
+                named.append(f"{name}:0")
+                step.optional.add(name)
 
         def counterpart(tensor: str) -> str | None:
+            if tensor in renamed:
+                return renamed[tensor]
             if (cut := tensor.replace(":", "_")) in second.nodes and cut not in first.nodes:
                 return f"{cut}:0"
             return tensor if running.node_name(tensor) in second.nodes else None
 
-        return {tensor.removesuffix(":0"): (tensor, counterpart(tensor)) for tensor in named if tensor not in fed}
+        step.inputs |= {t.removesuffix(":0"): (t, counterpart(t)) for t in named if t not in fed}
+        return needed
+
+    def _check_inputs_pair(self, second: Loaded, step: Step) -> None:
+        alone = [label for label, (_, other) in step.inputs.items() if not other and label not in step.optional]
+        fed = [other for _, other in step.inputs.values() if other]
+        needed = second.upstream([name for _, name in step.outputs.values()], [*fed, *second.assets])
+        if alone and (unfed := sorted(name for name in needed if second.nodes[name].op == "Placeholder")):
+            raise LookupError(
+                f"the inputs cannot be paired: only {self._names[0]} has {_listed(alone)}, and only {self._names[1]} "
+                f"has {_listed(unfed)}; pair them as in --feed {alone[0]}={unfed[0]}"
+            )
 
     def _run_together_or_apart(self, first: Loaded, second: Loaded, outputs: dict[str, Any]) -> Iterator[Finding]:
         """So that an output which cannot be computed does not keep the rest from being compared."""
-        findings = self._run(first, second, Step(self._inputs(first, second, list(outputs), []), outputs))
+        findings = self._run(first, second, Step({}, outputs))
         if len(outputs) == 1 or any(finding.get("runs") != 0 for finding in findings):
             yield from findings
             return
@@ -189,71 +281,39 @@ class Comparison:
         for half in (items[: len(items) // 2], items[len(items) // 2 :]):
             yield from self._run_together_or_apart(first, second, dict(half))
 
-    def _values(self, models: list[Loaded], step: Step, sizes: tuple[int, int], run: int) -> dict[str, Any]:
-        rng = np.random.default_rng([self._request["seed"], run])
-        feed = {}
-        for label, names in step.inputs.items():
-            tensors = [model.graph.get_tensor_by_name(name) for model, name in zip(models, names, strict=True) if name]
-            if keys := [key for key in (label, names[0], names[0].removesuffix(":0")) if key in self._given]:
-                feed[label] = self._given[keys[0]]
-                continue
-            dtype, shape = tensors[0].dtype.base_dtype, tensors[0].shape if tensors[0].shape else tensors[-1].shape
-            if not values.can_draw(dtype):
-                raise ValueError(f"no values can be made up for {label}, of dtype {dtype.name}")
-            declared: list[Any] = shape.as_list() if shape else [None] * (_SIZES.index(sizes) % 3)
-            dims = [sizes[axis > 0] if dim is None else dim for axis, dim in enumerate(declared)]
-            # Integers are mostly indices, and strings encoded data, so that only the plainest are valid.
-            is_plain = not comparison.is_inexact(np.dtype(dtype.as_numpy_dtype)) and run % 4 != 3
-            flavour = values.Flavour.POSITIVE if is_plain else self._flavours[run % len(self._flavours)]
-            parsers = [op for op in tensors[0].consumers() if op.type in ("ParseExample", "ParseExampleV2")]
-            is_parsed = parsers and dtype == tf.string
-            feed[label] = (
-                values.examples(rng, parsers[0], dims) if is_parsed else values.draw(rng, dtype, dims, flavour)
-            )
-        return feed
-
-    def _fetch(self, side: int, model: Loaded, step: Step, feed: dict[str, Any]) -> dict[str, Any] | Exception:
-        self._announce(side, 0)
-        fed = {names[side]: feed[label] for label, names in step.inputs.items() if names[side]}
-        try:
-            return model.session.run({label: _target(model, names[side]) for label, names in step.outputs.items()}, fed)
-        except (tf.errors.OpError, ValueError, KeyError) as failure:
-            return failure
+    def _input(self, first: Loaded, second: Loaded, step: Step, label: str) -> Input:
+        name, other = step.inputs[label]
+        tensor = first.graph.get_tensor_by_name(name)
+        shape, likely = tensor.shape, second.graph.get_tensor_by_name(other).shape if other else None
+        # Where a graph was cut, the new placeholder may know more of the shape than TensorFlow infers.
+        if "Placeholder" not in tensor.op.type and shape.is_compatible_with(likely):
+            shape = shape.merge_with(likely)
+        keys = [key for key in (label, name, name.removesuffix(":0")) if key in self._given]
+        return Input(
+            tensor.dtype.base_dtype,
+            shape,
+            given=self._given[keys[0]] if keys else None,
+            likely_shape=likely,
+            parser=model_inputs.parser_of(tensor),
+            has_default=label in step.optional,
+            is_component=bool(re.search(r"\.(indices|dense_shape|\d+)$", label)),
+        )
 
     def _run(self, first: Loaded, second: Loaded, step: Step) -> list[Finding]:
-        findings = {label: _unchecked(label, "it is always empty or NaN") for label in step.outputs}
-        guesses, run, has_run = list(_SIZES), 0, False
-        while guesses and run < (self._request["runs"] if step.inputs.keys() - self._given.keys() else 1):
-            try:
-                feed = self._values([first, second], step, guesses[0], run)
-            except (ValueError, KeyError) as failure:
-                return [_unchecked(label, spelling.error(failure)) for label in step.outputs]
-            # The second runs even if the first fails, so that their variables and random ops stay in step.
-            expected, actual = self._fetch(0, first, step, feed), self._fetch(1, second, step, feed)
-            if isinstance(expected, Exception) and not has_run:
-                obstacle = f"{self._names[0]} fails; give it real inputs with --inputs: {spelling.error(expected)}"
-                findings = findings if guesses != _SIZES else {label: _unchecked(label, obstacle) for label in findings}
-                guesses.pop(0)
-                continue
-            run, has_run = run + 1, True
-            if isinstance(expected, Exception):
-                continue
-            for label, one in expected.items():
-                self._record(findings, label, one, actual if isinstance(actual, Exception) else actual[label], first)
-            if wrong := [finding for finding in findings.values() if "difference" in finding]:
-                wrong[0]["inputs"] = [f"input {label}: {spelling.spell(value)}" for label, value in feed.items()]
-                break
-        return list(findings.values())
-
-    def _record(self, findings: dict[str, Finding], label: str, expected: Any, actual: Any, first: Loaded) -> None:
-        if isinstance(actual, Exception):
-            findings[label] = _differing(label, f"{self._names[1]} fails", [] if expected is None else expected, actual)
-        elif expected is None:  # An op that is run for its effect on the variables.
-            findings[label]["runs"] += first.has_variables
-        elif how := comparison.difference(expected, actual, self._tolerance(expected)):
-            findings[label] = _differing(label, how, expected, actual)
-        else:
-            findings[label]["runs"] += comparison.is_evidence(expected)
+        needed = self._add_inputs(first, second, step)
+        self._check_inputs_pair(second, step)
+        try:
+            inputs = {label: self._input(first, second, step, label) for label in step.inputs}
+        except (ValueError, KeyError) as failure:
+            return [unchecked(label, spelling.error(failure)) for label in step.outputs]
+        if writers := needed & first.writing_nodes:
+            step.writing = {label for label, (name, _) in step.outputs.items() if first.upstream([name]) & writers}
+        spare = None
+        if needed & first.stateful_nodes:
+            self._spare = self._spare or self._load(0, first.meta)
+            spare = functools.partial(_fetch, self._spare, 0, step)
+        sides: list[model_runs.Run] = [functools.partial(_fetch, m, i, step) for i, m in enumerate((first, second))]
+        return self._runner.compare(inputs, step.outputs, sides, spare, first.index_bounds, first.has_variables)
 
 
 def _read_inputs(archive: bytes) -> dict[str, Any]:
@@ -274,6 +334,7 @@ def compare(
     given = _read_inputs(blobs[2])
     known = {node.name for meta in first for node in meta.graph_def.node}
     known |= {key for meta in first for each in meta.signature_def.values() for key in loading.components(each.inputs)}
+    known |= {name for meta in first for name in saved_functions.argument_names(meta)}
     if unknown := [name for name in given if running.node_name(name) not in known]:
         raise LookupError(f"--inputs has '{unknown[0]}', which is no input of {request['models'][0]['path']}")
     for meta in [*first, *second]:
@@ -283,9 +344,7 @@ def compare(
     for meta in first:
         tags = sorted(meta.meta_info_def.tags)
         others = [each for each in second if sorted(each.meta_info_def.tags) == tags or len(first + second) == 2]
-        found = (
-            list(comparing.compare([meta, others[0]])) if others else [_differing("the graph", "one model lacks it")]
-        )
-        for finding in found or [_unchecked("the graph", "it has no output to compare; name one with --fetch")]:
+        found = list(comparing.compare([meta, others[0]])) if others else [differing("the graph", "one model lacks it")]
+        for finding in found or [unchecked("the graph", "it has no output to compare; name one with --fetch")]:
             findings.append(finding | {"what": f"[{','.join(tags)}] " * (len(first) > 1) + finding["what"]})
     return {"findings": findings, "notes": comparing.notes}
