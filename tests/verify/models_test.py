@@ -106,7 +106,7 @@ def test_sizes_defaults_and_indices_vary(tmp_path):
                 "segment": tf.gather([1.0, 2.0], placeholder(tf.int32, [None], "segments")),
             }
             wrong = {
-                "swapped": tf.reshape(x, tf.shape(x)[::-1]),
+                "swapped": tf.reshape(x, [tf.shape(x)[1], tf.shape(x)[0]]),
                 "rows": x[:8],
                 "columns": x[:, :8],
                 "flagged": x,
@@ -117,10 +117,8 @@ def test_sizes_defaults_and_indices_vary(tmp_path):
         return results
 
     paths = pair(tmp_path, define(True), define(False), [None, None])
-    # A difference ends the search, so each has its own.
-    for name in ("swapped", "rows", "columns", "flagged"):
-        assert verdicts(*paths, "--fetch", name) == {name: "WRONG"}
-    assert verdicts(*paths, "--fetch=looked_up,segment") == {"looked_up": "WRONG", "segment": "ok"}
+    wrong = dict.fromkeys(["swapped", "rows", "columns", "flagged", "looked_up"], "WRONG")
+    assert verdicts(*paths, "--fetch", ",".join([*wrong, "segment"])) == wrong | {"segment": "ok"}
 
 
 def test_a_narrower_input_is_wrong(tmp_path):
@@ -137,21 +135,24 @@ def test_refused_inputs_leave_random_ops_in_step(tmp_path):
             return {"y": x + tf.random.normal([4], name="noise")}
 
     paths = pair(tmp_path, checked, lambda x: {"y": x + tf.random.normal([4], name="noise") * 1.00001})
-    output = graft("verify", *paths, "--approximate").stdout
-    assert 0 < float(re.search(r"ok y:0: 4 runs, largest error (\S+)", output)[1]) < 1e-4
+    output = graft("verify", *paths, "--fetch=y", "--approximate").stdout
+    assert 0 < float(re.search(r"ok y: 4 runs, largest error (\S+)", output)[1]) < 1e-4
 
 
 def test_saved_functions_are_run(tmp_path):
-    for name, factor in (("a", 1.0), ("b", 2.0)):
+    def save(name, factor):
         model, spec = tf.Module(), [tf.TensorSpec([None])]
         model.w, model.inner = tf.Variable(1.0), tf.Module()
-        model.same = tf.function(lambda x, w=model.w: x * w, input_signature=spec)
-        model.inner.scaled = tf.function(lambda x, training, k=factor: x * k if training else x)
+        model.same = tf.function(lambda x: x * model.w, input_signature=spec)
+        model.inner.scaled = tf.function(lambda x, training: x * factor if training else x)
         for training in (False, True):
             model.inner.scaled.get_concrete_function(*spec, training)
         model.read = tf.function(tf.io.read_file, input_signature=[tf.TensorSpec([], tf.string)])
-        model.update = tf.function(lambda w=model.w, k=factor: [w.assign_add(k), None][1], input_signature=[])
+        model.update = tf.function(lambda: [model.w.assign_add(factor), None][1], input_signature=[])
         tf.saved_model.save(model, str(tmp_path / name), model.same)
+
+    save("a", 1.0)
+    save("b", 2.0)
     found = verdicts(tmp_path / "a", tmp_path / "b")
     assert found["function same"] == "ok" and found["function read"] == "UNCHECKED"
     assert {found[f"function inner.scaled, trace {number}"] for number in (1, 2)} == {"ok", "WRONG"}

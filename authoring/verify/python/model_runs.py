@@ -81,12 +81,15 @@ class Runner:
             if not isinstance(expected, dict):
                 continue
             has_run = True
-            for label, one in expected.items():
+            agreeing = [label for label in expected if "difference" not in findings[label]]
+            for label in agreeing:
                 other = actual if isinstance(actual, Exception) else actual[label]
-                findings[label] = self._updated(findings[label], one, other, has_variables)
-            if wrong := [finding for finding in findings.values() if "difference" in finding]:
+                findings[label] = self._updated(findings[label], expected[label], other, has_variables)
+            if wrong := [findings[label] for label in agreeing if "difference" in findings[label]]:
                 wrong[0]["inputs"] = [f"input {label}: {spelling.spell(value)}" for label, value in feed.items()]
-                break
+                # The other outputs go on, unless the two models' states may have parted.
+                if spare or len(wrong) == len(agreeing):
+                    break
         obstacle = f"{self.names[0]} fails; give it real inputs with --inputs: {first_failure}"
         return [finding if has_run else unchecked(label, obstacle) for label, finding in findings.items()]
 
