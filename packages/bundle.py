@@ -13,8 +13,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-# Every Linux has these, and a process can have only one C library and one unwinder.
-SYSTEM = re.compile(r"(ld-linux-x86-64|libc|libdl|libgcc_s|libm|libpthread|librt)\.so")
+# Every Linux has these, and a process can have only one C library and one unwinder. A sanitizer's runtime is
+# preloaded by the tests of a sanitized build.
+SYSTEM = re.compile(r"(ld-linux-x86-64|libc|libdl|libgcc_s|libm|libpthread|librt|libasan|libubsan)\.so")
 
 
 def binutils(tool: str, *arguments: str | Path) -> str:

@@ -4,3 +4,9 @@ exports_files([
     "run_pytest.sh",
     "run_rules_test.sh",
 ])
+
+config_setting(
+    name = "asan",
+    define_values = {"sanitizer": "asan"},
+    visibility = ["//tests:__subpackages__"],
+)

@@ -20,10 +20,12 @@ VENV = Path(tempfile.mkdtemp(prefix="graft venv "))
 SITE = VENV / f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 PYTHON = VENV / "bin/python"
 
+SANITIZER = {name: value for name, value in os.environ.items() if name == "LD_PRELOAD" or name.endswith("SAN_OPTIONS")}
+
 
 def run(*command, cwd=None, status=0, **variables):
-    """Runs a command with none of the test's own environment."""
-    environment = {"PATH": "/usr/bin:/bin", "HOME": str(VENV), "TF_CPP_MIN_LOG_LEVEL": "2", **variables}
+    """Runs a command with none of the test's own environment but the sanitizer's."""
+    environment = {"PATH": "/usr/bin:/bin", "HOME": str(VENV), "TF_CPP_MIN_LOG_LEVEL": "2", **SANITIZER, **variables}
     environment = {name: os.fspath(value) for name, value in environment.items()}
     result = subprocess.run(command, capture_output=True, text=True, cwd=cwd or VENV, env=environment)
     assert result.returncode == status, result.stdout + result.stderr

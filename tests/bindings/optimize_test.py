@@ -12,6 +12,7 @@ import pytest
 import tensorflow as tf
 
 from tests import binary
+from tests.bindings.installed import SANITIZER
 
 
 def sample():
@@ -152,6 +153,7 @@ def test_other_threads_run_during_a_call(tmp_path):
     assert (tmp_path / "out.pb").exists()
 
 
+@pytest.mark.skipif(SANITIZER, reason="ASan replaces the allocator that this asks")
 def test_a_thousand_calls_leak_nothing(tmp_path):
     class Usage(ctypes.Structure):
         _fields_ = [("before", ctypes.c_size_t * 7), ("allocated", ctypes.c_size_t), ("after", ctypes.c_size_t * 2)]

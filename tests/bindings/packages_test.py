@@ -12,7 +12,7 @@ import zipfile
 import pytest
 
 from tests.binary import ROOT
-from tests.bindings.installed import ARCHIVE, PYTHON, SITE, VENV, WHEEL, run, run_with_tensorflow
+from tests.bindings.installed import ARCHIVE, PYTHON, SANITIZER, SITE, VENV, WHEEL, run, run_with_tensorflow
 
 README = (ROOT / "README.md").read_text()
 SYSTEM = re.compile(
@@ -71,6 +71,7 @@ def test_the_manuals_c_program_builds_and_runs(archive, folder):
     assert "absent.rules" in run("./shrink", "absent.rules", "in.pb", "o.pb", cwd=folder, status=1).stdout
 
 
+@pytest.mark.skipif(SANITIZER, reason="a sanitizer's runtime comes from the build environment")
 def test_nothing_is_loaded_but_the_package_and_the_c_library(archive):
     for home in (archive, SITE / "graft/native"):
         binaries = [home / "bin/graft", *home.glob("lib/*.so")]
