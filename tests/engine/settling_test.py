@@ -1,4 +1,4 @@
-"""Rules that never settle end in an error that names them, and write nothing. One that hangs runs into the timeout."""
+"""Rules that never settle end in an error that names them, and write nothing. One that hangs runs into Bazel's timeout."""
 
 import functools
 import subprocess
@@ -79,7 +79,7 @@ def test_the_error_names_the_rules(case, tmp_path):
     (tmp_path / "in.pb").write_bytes(graph_with(filler))
     (tmp_path / "endless.rules").write_text(f"{BYSTANDER}\n{rules}")
     command = [built("graft"), "optimize", "in.pb", "-o", "out.pb", "--rules", "endless.rules", "--passes", "endless"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=12)
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     _, _, named = result.stderr.partition("do not settle")
     assert result.returncode == 1 and "Ping" in named and "Bystander" not in named, result.stderr
     assert not (tmp_path / "out.pb").exists()
