@@ -65,10 +65,14 @@ class Examiner {
   Value Evaluate(const Expr& expr) { return EvaluateExpr(expr, m_, attempt_.slots); }
 
   // Sees through the conditions that the compiler puts round the parts of an optional op.
-  const Expr& Taken(const Expr& expr) {
-    if (expr.kind != Kind::kIf || expr.args[0].kind != Kind::kSlot) return expr;
-    const Value condition = Evaluate(expr.args[0]);
-    return condition.known() ? Taken(expr.args[condition.is_true() ? 1 : 2]) : expr;
+  const Expr& Taken(const Expr& whole) {
+    const Expr* expr = &whole;
+    while (expr->kind == Kind::kIf && expr->args[0].kind == Kind::kSlot) {
+      const Value condition = Evaluate(expr->args[0]);
+      if (!condition.known()) break;
+      expr = &expr->args[condition.is_true() ? 1 : 2];
+    }
+    return *expr;
   }
 
   std::string Name(NodeId node) const { return Describe(m_.module(), graph_, node); }

@@ -193,7 +193,7 @@ class RuleVerifier::Session {
   }
 
   // Lowers each choice as far as the two sides still differ.
-  void Shrink(Choices choices, Finding finding) {
+  void Shrink(Choices choices, const Finding& finding) {
     std::string current = Fingerprint(search_.Replay(choices)->rewrite);
     std::set<std::string> tried;
     // A crash or a hang, which has no results to show, takes too long to repeat.

@@ -186,7 +186,7 @@ std::vector<Made> SampleBuilder::MakeNode(PatternId id, Chooser choose, const Wi
   const OpSchema* op = binding == nullptr ? ChooseOp(id, choose) : nullptr;
   failed_ |= binding == nullptr && op == nullptr;
   if (failed_) return {};
-  const std::vector<Made> outputs = binding != nullptr ? binding->tensors : AddOp(*op, &pattern, choose, wish);
+  std::vector<Made> outputs = binding != nullptr ? binding->tensors : AddOp(*op, &pattern, choose, wish);
   if (failed_) return {};
   Bind(pattern, {outputs});
   if (id == 0) sample_.root = module().graph().id_limit() - 1;

@@ -148,8 +148,9 @@ OptimizeOptions OptionsOf(const GraftOptimizer& optimizer, const GraftRoots* roo
 absl::Status Serialize(const Model& model, GraftResult& result) {
   if (model.encoding() == Encoding::kBinary) return model.Serialize(result.bytes);
   absl::StatusOr<std::string> text = model.Serialize(Encoding::kText);
-  if (text.ok()) result.bytes.Append(result.text = *std::move(text));
-  return text.status();
+  if (!text.ok()) return text.status();
+  result.bytes.Append(result.text = *std::move(text));
+  return absl::OkStatus();
 }
 
 Outcome<GraftResult> OptimizeBytes(const Pipeline& pipeline, std::string_view bytes, const OptimizeOptions& options) {

@@ -110,6 +110,28 @@ TEST(CApi, ThreadsAgreeWhetherTheyShareAnOptimizerOrLoadTheirOwn) {
   EXPECT_THAT(first, ::testing::Each(first[0]));
 }
 
+// A fold this large starts threads of its own.
+TEST(CApi, ThreadsAgreeOnALargeFold) {
+  constexpr int kCount = 1 << 20;
+  std::string weights;
+  for (int i = 0; i < kCount; ++i) weights += {static_cast<char>('a' + i % 23), 'b', 'c', '@'};
+  const std::string graph =
+      "node { name: 'w' op: 'Const' attr { key: 'dtype' value { type: DT_FLOAT } } attr { key: 'value' value { tensor "
+      "{ dtype: DT_FLOAT tensor_shape { dim { size: " +
+      std::to_string(kCount) + " } } tensor_content: '" + weights + "' } } } }\n" + Const("two", "2") +
+      Node("doubled", "Mul", {"w", "two"});
+  const Optimizer optimizer = Load();
+  std::string theirs;
+  std::thread other([&] { theirs = Optimize(optimizer.get(), graph); });
+  const std::string ours = Optimize(optimizer.get(), graph);
+  other.join();
+
+  // Doubling adds one to the exponent, whose lowest bit is the highest of a float's third byte.
+  for (int i = 0; i < kCount; ++i) weights[i * 4 + 2] |= '\x80';
+  EXPECT_NE(ours.find(weights), std::string::npos);
+  EXPECT_TRUE(ours == theirs);
+}
+
 TEST(CApi, AResultOutlivesItsOptimizer) {
   const std::string graph = Sample();
   GraftResult* result = graft_optimize(Load().get(), graph.data(), graph.size(), nullptr, nullptr);
