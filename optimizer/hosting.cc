@@ -11,7 +11,7 @@ const Kind& WithDefaults(const Kind& kind, KindTable& kinds) {
     const AttrDef& attr = kind.schema->attrs[i];
     if (kind.attrs[i] == kAbsent && attr.default_value.known()) defaults.push_back({attr.name, attr.default_value});
   }
-  return defaults.empty() ? kind : kinds.With(kind, defaults);
+  return defaults.empty() ? kinds[kind.id] : kinds.With(kind, defaults);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/base/optimization.h"
+#include "absl/base/prefetch.h"
 #include "fmt/format.h"
 #include "runtime/engine/externs.h"
 #include "runtime/graph/order.h"
@@ -13,6 +15,12 @@ namespace {
 constexpr size_t kDeclinedBytesPerWork = 4 << 10;
 // A node with more goes to the end of the sweep, or it would be tried once for each of its inputs that is rewritten.
 constexpr int kMaxInputsRetriedAtOnce = 64;
+constexpr size_t kPrefetchedGraphs = 8;
+
+void Prefetch(const Graph& graph) {
+  for (size_t offset = 0; offset < sizeof(Graph); offset += ABSL_CACHELINE_SIZE)
+    absl::PrefetchToLocalCache(reinterpret_cast<const char*>(&graph) + offset);
+}
 
 // Rules out most nodes with a look-up. The tree would do it with jumps that cannot be predicted, at a cost that grows
 // with the number of root ops.
@@ -98,6 +106,8 @@ class Driver {
     closed_.resize(graphs.size());
     for (size_t i = 0; i < graphs.size(); ++i) {
       if (closed_[i]) continue;
+      // A small function body takes less time to look through than to fetch from memory.
+      if (i + kPrefetchedGraphs < graphs.size()) Prefetch(*graphs[i + kPrefetchedGraphs]);
       matcher_.SetGraph(*graphs[i]);
       closed_[i] = !matcher_.reason().wanted() && !openings_.MayMatchAnywhere(matcher_);
       if (!closed_[i]) Sweep(*graphs[i]);
