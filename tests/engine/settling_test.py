@@ -1,4 +1,4 @@
-"""Rules that never settle end in an error that names them, and write nothing. One that hangs runs into Bazel's timeout."""
+"""Rules that never settle end in an error that names them, and write nothing. Bazel times out one that hangs."""
 
 import functools
 import subprocess
