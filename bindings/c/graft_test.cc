@@ -114,7 +114,13 @@ TEST(CApi, ThreadsAgreeWhetherTheyShareAnOptimizerOrLoadTheirOwn) {
 TEST(CApi, ThreadsAgreeOnALargeFold) {
   constexpr int kCount = 1 << 20;
   std::string weights;
-  for (int i = 0; i < kCount; ++i) weights += {static_cast<char>('a' + i % 23), 'b', 'c', '@'};
+  std::string doubled;
+  for (int i = 0; i < kCount; ++i) {
+    const std::string low(1, static_cast<char>('a' + i % 23));
+    weights += low + "bc@";
+    // Doubling adds one to the exponent, whose lowest bit is the highest of a float's third byte.
+    doubled += low + R"(b\343@)";
+  }
   const std::string graph =
       "node { name: 'w' op: 'Const' attr { key: 'dtype' value { type: DT_FLOAT } } attr { key: 'value' value { tensor "
       "{ dtype: DT_FLOAT tensor_shape { dim { size: " +
@@ -125,10 +131,7 @@ TEST(CApi, ThreadsAgreeOnALargeFold) {
   std::thread other([&] { theirs = Optimize(optimizer.get(), graph); });
   const std::string ours = Optimize(optimizer.get(), graph);
   other.join();
-
-  // Doubling adds one to the exponent, whose lowest bit is the highest of a float's third byte.
-  for (int i = 0; i < kCount; ++i) weights[i * 4 + 2] |= '\x80';
-  EXPECT_NE(ours.find(weights), std::string::npos);
+  EXPECT_NE(ours.find(doubled), std::string::npos);
   EXPECT_TRUE(ours == theirs);
 }
 
