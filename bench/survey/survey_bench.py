@@ -94,7 +94,7 @@ def survey_graphs(setup: Setup) -> Iterator[Table]:
     paths = inputs.graphs(graphs, (SMALL, LARGE, HUGE) if "default" in on_graphs else (SMALL, LARGE))
 
     times: Times = {}
-    by_input = Table(f"Each graph: the default pipeline on about {SMALL:,} nodes, and what more of them cost")
+    by_input = Table(f"The default pipeline on graphs of about {SMALL:,} nodes, and up")
     for name, graph in graphs.items():
         small, large = (Case(paths[name, size], setup.scratch) for size in (SMALL, LARGE))
         features = on_graphs | (on_pipelines if graph.datasets else {})
