@@ -20,6 +20,9 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 
+// Protobuf builds its descriptors on first use, in TextContainer. It is prebuilt, so TSan cannot see its locks.
+extern "C" const char* __tsan_default_suppressions() { return "race:google::protobuf::\nrace:graft::TextContainer\n"; }
+
 namespace {
 
 using ::testing::HasSubstr;
