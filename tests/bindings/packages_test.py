@@ -62,6 +62,8 @@ def test_the_manuals_c_program_builds_and_runs(archive, folder):
     (folder / "shrink.c").write_text(first_block(manual, "c"))
     compiler = shutil.which("x86_64-conda-linux-gnu-cc") or shutil.which("cc")
     command = first_block(manual, "sh").replace("cc ", f"{compiler} -std=c99 -pedantic -Wall -Werror ", 1)
+    if SANITIZER:
+        command = command.replace(" -Wall ", " -Wall -fsanitize=address,undefined ")
     run("/bin/sh", "-c", command, cwd=folder, GRAFT=archive)
     example = "examples/map_and_batch"
     assert (

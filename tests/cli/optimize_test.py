@@ -81,6 +81,7 @@ def test_under_bazel_run_paths_mean_the_callers_folder(folder):
 
 @pytest.mark.parametrize(("environment", "colored"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_a_terminal_gets_colour(folder, environment, colored):
+    environment = {name: value for name, value in os.environ.items() if name not in ("NO_COLOR", "TERM")} | environment
     screen, terminal = pty.openpty()
     subprocess.run([built("graft"), "optimize", "absent.pb", "-o", "out.pb"], stderr=terminal, env=environment)
     assert (b"\x1b[" in os.read(screen, 4096)) == colored

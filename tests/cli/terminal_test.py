@@ -13,7 +13,7 @@ from tests.binary import built, graft
 def test_progress_shows_on_a_terminal_while_work_lasts_and_is_erased(folder, command):
     screen, terminal = pty.openpty()
     arguments = [built("graft"), *command, "/dev/stdin"]
-    environment = {"TERM": "xterm"}
+    environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(
         arguments, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=terminal, env=environment
     ) as process:
