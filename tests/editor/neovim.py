@@ -21,6 +21,7 @@ class Neovim:
         (setup,) = re.findall(r"(?ms)^```lua\n(.*?)^```$", (ROOT / "docs/editors.md").read_text())
         (home / "init.lua").write_text(setup.replace("/path/to/graft", str(ROOT)))
         environment = {"HOME": home, "PATH": f"{built('graft').parent}:{os.defpath}"}
+        environment |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
         command = ["env", "-i", *(f"{name}={value}" for name, value in environment.items())]
         command += [f"{sys.prefix}/bin/nvim", "--embed", "--headless", "-n", "-i", "NONE", "-u", f"{home}/init.lua"]
         self.nvim = pynvim.attach("child", argv=command)
