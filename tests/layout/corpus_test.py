@@ -2,13 +2,12 @@
 
 import collections
 import json
-import shutil
 
 from tests import judge
 from tests.binary import graft
 from tests.layout.graphs import NCHW, NHWC, formats
 from tests.models import files, replay
-from tests.models.corpus import CORPUS, each, is_valid
+from tests.models.corpus import CORPUS, each, is_valid, seeded_copy
 
 TOLERANCE = 1e-3
 MAX_SAMPLED = 40
@@ -46,12 +45,7 @@ def sample(graph, survivors, left_out):
 def test_both_layouts_give_the_same_values(model, tmp_path):
     kind = model["kind"].partition("_")[0]
     source, there, back = (tmp_path / name for name in ("in", "there", "back"))
-    graft("optimize", CORPUS / model["path"], "-o", tmp_path / "in.pb", "--passes", "none")
-    shutil.move(tmp_path / "in.pb", source)
-    original = files.read(source, kind)
-    for graph in [original] if kind == "graphdef" else [meta.graph_def for meta in files.meta_graphs(original)]:
-        replay.seed_random_ops(graph)
-    files.graph_file(source).write_bytes(original.SerializeToString())
+    seeded_copy(model, kind, source)
     summary = graft("optimize", source, "-o", there, "--passes", NCHW).stderr
     assert "layout left" not in graft("optimize", there, "-o", back, "--passes", NHWC).stderr
 

@@ -1,14 +1,13 @@
 """Real models from public projects come out whole."""
 
 import json
-import shutil
 
 import pytest
 import tensorflow as tf
 
 from tests.binary import graft
 from tests.models import files, replay
-from tests.models.corpus import CORPUS, each, is_valid
+from tests.models.corpus import CORPUS, each, is_valid, seeded_copy
 
 
 @each(is_valid)
@@ -66,13 +65,7 @@ def compared():
 def test_optimized_model_gives_the_same_bits(model, tmp_path, compared):
     kind = model["kind"].partition("_")[0]
     source, output = tmp_path / "in", tmp_path / "out"
-    # Graft's reading of text is checked above, and is far quicker than Python's.
-    graft("optimize", CORPUS / model["path"], "-o", tmp_path / "in.pb", "--passes", "none")
-    shutil.move(tmp_path / "in.pb", source)
-    original = files.read(source, kind)
-    for graph in [original] if kind == "graphdef" else [meta.graph_def for meta in files.meta_graphs(original)]:
-        replay.seed_random_ops(graph)
-    files.graph_file(source).write_bytes(original.SerializeToString())
+    original = seeded_copy(model, kind, source)
     graft("optimize", source, "-o", output)
 
     loads = kind == "savedmodel" and "does not load" not in model["oddities"]
