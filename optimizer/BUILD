@@ -37,7 +37,6 @@ cc_library(
         "//runtime/analysis/shapes",
         "//runtime/engine:pass",
         "//runtime/io:model",
-        "//runtime/passes/data:stages",
         "//schema/spelling",
         "@conda//:abseil",
         "@conda//:fmt",

@@ -8,7 +8,6 @@
 #include "optimizer/hosting.h"
 #include "optimizer/stopwatch.h"
 #include "runtime/analysis/shapes/shapes.h"
-#include "runtime/passes/data/outside.h"
 
 namespace graft {
 namespace {
@@ -22,7 +21,7 @@ int64_t CountNodes(const Model& model) {
 absl::StatusOr<Roots> MarkRoots(Model& model, const OptimizeOptions& options) {
   for (Module* module : model.modules()) {
     if (options.preserve) MarkHostRoots(*module, *options.preserve);
-    if (options.preserve || options.partial) data::MarkPartial(*module);
+    module->is_partial = options.preserve || options.partial;
   }
   std::map<const Module*, Shapes> shapes;
   return model.MarkRoots(options.fetch, options.feed, [&](const Module& module, Tensor fed) {

@@ -27,8 +27,9 @@ struct AttrDef {
   std::string_view name;
   Value::Type type = Value::Type::kUnknown;  // Of the value, or of each item.
   bool is_list = false;
-  bool is_inferred = false;  // The inputs determine it, as they do T and N.
-  Value default_value;       // Unknown if the attr is required.
+  bool is_inferred = false;       // The inputs determine it, as they do T and N.
+  bool describes_result = false;  // See DescribesResult.
+  Value default_value;            // Unknown if the attr is required.
   std::span<const Value> allowed;
   std::optional<int64_t> minimum;  // Of an int, or of a list's length.
 
@@ -42,11 +43,17 @@ struct OpSchema {
   std::span<const ArgDef> outputs;
   std::span<const AttrDef> attrs;
   OpFacts facts = 0;
+  int only_func_attr = -1;  // Set if just one attr is of functions, and it is not a list.
 
   // Each returns an index, or -1.
   int FindInput(std::string_view wanted) const { return Find(inputs, wanted); }
   int FindOutput(std::string_view wanted) const { return Find(outputs, wanted); }
   int FindAttr(std::string_view wanted) const { return Find(attrs, wanted); }
+  // The same, but looks from `likely` on first.
+  int FindAttr(std::string_view wanted, int likely) const {
+    const int index = Find(attrs.subspan(likely), wanted);
+    return index >= 0 ? likely + index : FindAttr(wanted);
+  }
 
  private:
   template <typename Def>

@@ -28,7 +28,7 @@ AttrDef ToAttrDef(const tf::OpDef::AttrDef& proto, Arena& arena) {
   static constexpr std::pair<std::string_view, Type> kTypes[] = {
       {"bool", Type::kBool},  {"int", Type::kInt},     {"float", Type::kFloat},     {"string", Type::kString},
       {"type", Type::kDType}, {"shape", Type::kShape}, {"tensor", Type::kConstant}, {"func", Type::kFunc}};
-  AttrDef attr{.name = arena.Copy(proto.name())};
+  AttrDef attr{.name = arena.Copy(proto.name()), .describes_result = DescribesResult(proto.name())};
   std::string_view type_name = proto.type();
   attr.is_list = absl::ConsumePrefix(&type_name, "list(") && absl::ConsumeSuffix(&type_name, ")");
   for (const auto& [name, type] : kTypes) {
@@ -46,6 +46,11 @@ OpSchema* ToSchema(const tf::OpDef& proto, Arena& arena) {
   for (int i = 0; i < proto.attr_size(); ++i) std::construct_at(&attrs[i], ToAttrDef(proto.attr(i), arena));
   OpSchema schema{
       .name = arena.Copy(proto.name()), .attrs = attrs, .facts = FactsOfOp(proto.name(), proto.is_stateful())};
+  for (int i = 0; i < std::ssize(attrs); ++i) {
+    if (attrs[i].type != Type::kFunc) continue;
+    schema.only_func_attr = (schema.facts & fact::kCallsFunction) != 0 || attrs[i].is_list ? -1 : i;
+    schema.facts |= fact::kCallsFunction;
+  }
 
   bool valid = !schema.name.empty();
   const auto convert = [&](const google::protobuf::RepeatedPtrField<tf::OpDef::ArgDef>& args, bool are_inputs) {

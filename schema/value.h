@@ -1,6 +1,7 @@
 // The value of an attr, or of an expression in a rule.
 #pragma once
 
+#include <bit>
 #include <compare>
 #include <cstdint>
 #include <initializer_list>
@@ -98,6 +99,12 @@ class Value {
     return marked;
   }
   constexpr bool is_implicit() const { return implicit_; }
+
+  // The same bits, or the same pointer. That is enough to be Identical, and much quicker to tell.
+  bool IsCopyOf(Value other) const {
+    return type_ == other.type_ && size_ == other.size_ &&
+           std::bit_cast<uint64_t>(data_) == std::bit_cast<uint64_t>(other.data_);
+  }
 
  private:
   static constexpr uint32_t kUnranked = UINT32_MAX;

@@ -57,10 +57,12 @@ std::string WrapLongLines(std::string_view code) {
   return wrapped;
 }
 
-std::string CppString(std::string_view text) {
+std::string CppLiteral(std::string_view text) {
   // Two question marks would start a trigraph.
-  return absl::StrCat("\"", absl::StrReplaceAll(absl::CEscape(text), {{"??", "?\\?"}}), "\"sv");
+  return absl::StrCat("\"", absl::StrReplaceAll(absl::CEscape(text), {{"??", "?\\?"}}), "\"");
 }
+
+std::string CppString(std::string_view text) { return CppLiteral(text) + "sv"; }
 
 std::string CppComment(std::string_view text) {
   std::string comment;

@@ -8,7 +8,8 @@
 
 namespace graft::compiler {
 
-// A std::string_view literal.
+// A string literal, and the same as a std::string_view.
+std::string CppLiteral(std::string_view text);
 std::string CppString(std::string_view text);
 
 // One `//` line for each line of `text`.

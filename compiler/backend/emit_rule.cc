@@ -206,7 +206,7 @@ class RuleEmitter {
       case Expr::Kind::kOutput:
         return fmt::format("m.Output({}, {})", arg(0), CppString(expr.name));
       case Expr::Kind::kAttr:
-        return fmt::format("m.Attr({}, {})", arg(0), CppString(expr.name));
+        return fmt::format("m.AttrOf({}, {})", arg(0), CppLiteral(expr.name));
       case Expr::Kind::kBuild:
         return fmt::format("m.Build({}, {}{})", op_names_[expr.index],
                            SpellAll(std::span(expr.args).first(expr.args.size() - expr.attr_names.size())),

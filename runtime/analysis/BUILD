@@ -13,6 +13,7 @@ cc_library(
     hdrs = ["effects.h"],
     deps = [
         "//runtime/graph",
+        "//schema:op_ids",
         "@conda//:abseil",
     ],
 )

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "schema/op_ids.h"
 
 namespace graft {
 namespace {
@@ -18,16 +19,12 @@ T& Grown(std::vector<T>& table, size_t index) {
 
 bool Forwards(const Kind& kind) { return kind.Is(fact::kForwards | fact::kCallsFunction | fact::kRefInput); }
 
-// The attr that names all that the kind calls, as a rewrite often hands it on to a new kind. kAbsent if there is none.
-ValueId OnlyFuncAttr(const Kind& kind) {
-  if (!kind.regular || !kind.extras.empty() || kind.Is(fact::kEffectsOfCallee)) return kAbsent;
-  ValueId only = kAbsent;
-  for (size_t i = 0; i < kind.attrs.size(); ++i) {
-    if (kind.schema->attrs[i].type != Value::Type::kFunc || kind.attrs[i] == kAbsent) continue;
-    if (only != kAbsent) return kAbsent;
-    only = kind.attrs[i];
-  }
-  return only;
+// The usual case of FunctionsNamedBy, without its allocation. Empty in any other.
+std::string_view OnlyCallee(const Kind& kind) {
+  if (!kind.regular || kind.schema->only_func_attr < 0 || !kind.extras.empty() || kind.op >= op::kCatalogueSize)
+    return {};
+  const FuncRef& func = kind.attr_at(kind.schema->only_func_attr).func();
+  return func.attrs.empty() ? func.name : std::string_view();
 }
 
 // An opaque op may be a variable, or may assign one.
@@ -73,10 +70,19 @@ struct Effects::Cache {
   };
 
   bool Contains(const Module& module, std::string_view name, Search& search) {
-    const Function* function = module.FindFunction(name);
-    if (function == nullptr) return true;
-    if (Grown(search.answers, function->body.id()) == kUnasked) Settle(module, function->body, search);
-    return search.answers[function->body.id()] == kYes;
+    const int id = module.FindFunctionId(name);
+    if (id == 0) return true;
+    if (search.answers.empty() && !has_forgotten) RuleOutPlainBodies(module, search);
+    if (Grown(search.answers, id) == kUnasked) Settle(module, module.FindFunction(name)->body, search);
+    return search.answers[id] == kYes;
+  }
+
+  // Most bodies call nothing. One loop fetches them from memory several times faster than single questions would.
+  static void RuleOutPlainBodies(const Module& module, Search& search) {
+    for (const Function* function : module.functions()) {
+      Grown(search.answers, function->body.id()) =
+          function->body.MayHave(search.facts | fact::kCallsFunction) ? kUnasked : kNo;
+    }
   }
 
   // Answers for all that `start` reaches at once: first each body alone, then callers by their callees.
@@ -113,6 +119,7 @@ struct Effects::Cache {
   }
 
   bool CalleesContain(const Module& module, const Kind& kind, Search& search) {
+    if (const std::string_view name = OnlyCallee(kind); !name.empty()) return Contains(module, name, search);
     return std::ranges::any_of(FunctionsNamedBy(kind),
                                [&](std::string_view name) { return Contains(module, name, search); });
   }
@@ -157,31 +164,33 @@ struct Effects::Cache {
   Search in_place = {fact::kInPlace};
   std::vector<const Graph*> unsettled;  // A member, so that its memory is reused.
   std::vector<Answer> callee_effects;   // By kind.
-  std::vector<Answer> func_effects;     // By the value of a func attr.
   // Each of these is by graph and node.
   std::vector<std::vector<Answer>> orders;
   std::vector<std::vector<Answer>> under_control_flow;
   std::vector<std::vector<int>> loop_depths;
   std::vector<std::vector<bool>> overwritten;
   bool calls_get_overwritten_inputs = false;
+  bool has_forgotten = false;  // It may do so again after each rewrite, so it answers only what is asked.
 };
 
 Effects::Effects(const Module& module) : module_(module), cache_(std::make_unique<Cache>()) {}
 Effects::~Effects() = default;
 
-void Effects::Forget() { *cache_ = Cache(); }
+void Effects::Forget() { *cache_ = Cache{.has_forgotten = true}; }
 
 bool Effects::OfFunction(std::string_view name) { return cache_->Contains(module_, name, cache_->effects); }
 
 bool Effects::CalleesHaveEffects(const Kind& kind) {
   Answer& answer = Grown(cache_->callee_effects, kind.id);
-  if (answer == kUnasked) {
-    const ValueId func = OnlyFuncAttr(kind);
-    Answer& shared = func == kAbsent ? answer : Grown(cache_->func_effects, func);
-    if (shared == kUnasked) shared = cache_->CalleesContain(module_, kind, cache_->effects) ? kYes : kNo;
-    answer = shared;
+  if (answer != kUnasked) return answer == kYes;
+  if (!cache_->CalleesContain(module_, kind, cache_->effects)) {
+    answer = kNo;
+    return false;
   }
-  return answer == kYes;
+  // A function that a rule has just made is missing only until the rewrite commits.
+  const auto exists = [this](std::string_view name) { return module_.FindFunctionId(name) != 0; };
+  if (std::ranges::all_of(FunctionsNamedBy(kind), exists)) answer = kYes;
+  return true;
 }
 
 bool Effects::OrdersConsumers(const Graph& graph, NodeId node) {
@@ -221,7 +230,8 @@ bool Effects::InLoop(const Graph& graph, NodeId node) {
 }
 
 void Effects::NoteEffects(const Graph& graph, NodeId node) {
-  if (Grown(cache_->effects.answers, graph.id()) == kNo) return Forget();
+  const std::vector<Answer>& of_bodies = cache_->effects.answers;
+  if (graph.id() < std::ssize(of_bodies) && of_bodies[graph.id()] == kNo) return Forget();
   std::vector<Answer>& answers = Grown(cache_->orders, graph.id());
   for (std::vector<NodeId> pending = {node}; !pending.empty();) {
     const NodeId current = pending.back();

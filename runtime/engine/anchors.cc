@@ -1,5 +1,7 @@
 #include "runtime/engine/anchors.h"
 
+#include <algorithm>
+
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -18,6 +20,13 @@ NodeId AnchorOf(Module& module, Graph& graph, Tensor tensor) {
     if (++searched == kMaxSearched) break;
   }
   return graph.Add(tensor.node, module.kinds().Make(op::kIdentity, {{"T", producer.attr("T")}}), {tensor});
+}
+
+void AddAnchors(Module& module, Graph& graph, std::span<const Tensor> waits, std::vector<NodeId>& controls) {
+  for (const Tensor wait : waits) controls.push_back(AnchorOf(module, graph, wait));
+  if (controls.size() < 2) return;
+  std::ranges::sort(controls);
+  controls.erase(std::ranges::unique(controls).begin(), controls.end());
 }
 
 }  // namespace graft

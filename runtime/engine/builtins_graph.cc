@@ -144,8 +144,10 @@ Value Reaches(Matcher& m, Args args) {
 }
 
 Value IsStateless(Matcher& m, Args args) {
-  if (!args[0].is(Type::kFunc) || m.module().FindFunction(args[0].func().name) == nullptr) return {};
-  return Value::Bool(!m.context().effects().OfFunction(args[0].func().name));
+  if (!args[0].is(Type::kFunc)) return {};
+  const std::string_view name = args[0].func().name;
+  if (!m.context().effects().OfFunction(name)) return Value::Bool(true);
+  return m.module().FindFunction(name) != nullptr ? Value::Bool(false) : Value();
 }
 
 }  // namespace graft::fn

@@ -87,11 +87,7 @@ const Kind& Draft::KindOfDraft(NodeId id) {
   return *node.kind;
 }
 
-DType Draft::TypeOf(Tensor tensor) {
-  if (!IsDraft(tensor.node)) {
-    const DType type = graph_->kind(tensor.node).output_type(tensor.port);
-    return type != DType::kInvalid ? type : TypeExpectedOf(tensor);
-  }
+DType Draft::TypeOfDraft(Tensor tensor) {
   const Node& node = (*this)[tensor.node];
   if (node.constant != nullptr) return node.constant->dtype;
   return node.is_fold ? TypeOf(node.inputs[0]) : node.kind->output_type(tensor.port);

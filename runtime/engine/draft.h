@@ -14,6 +14,7 @@ namespace graft {
 
 // A draft node's id is below kNoNode, so that a Tensor can name either sort of node.
 constexpr bool IsDraft(NodeId node) { return node < kNoNode; }
+constexpr bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
 
 class Draft {
  public:
@@ -57,7 +58,11 @@ class Draft {
   // These take tensors and nodes of either sort.
   const Kind& KindOf(NodeId node) { return IsDraft(node) ? KindOfDraft(node) : graph_->kind(node); }
   std::span<const Tensor> InputsOf(NodeId node) { return IsDraft(node) ? (*this)[node].inputs : graph_->inputs(node); }
-  DType TypeOf(Tensor tensor);
+  DType TypeOf(Tensor tensor) {
+    if (IsDraft(tensor.node)) return TypeOfDraft(tensor);
+    const DType type = graph_->kind(tensor.node).output_type(tensor.port);
+    return type != DType::kInvalid ? type : TypeExpectedOf(tensor);
+  }
   // Null unless it is a constant.
   const Constant* ConstantOf(Tensor tensor);
 
@@ -69,6 +74,7 @@ class Draft {
 
  private:
   const Kind& KindOfDraft(NodeId node);
+  DType TypeOfDraft(Tensor tensor);
   DType TypeExpectedOf(Tensor tensor) const;
   const Constant* Compute(Tensor tensor);
 

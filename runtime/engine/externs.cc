@@ -47,6 +47,16 @@ Value Conform(Value value, Extern::Parameter parameter, Arena& arena) {
   return FitsAsItIs(value, parameter) ? value : Value();
 }
 
+// Out of line, so that a call whose arguments fit saves no registers.
+[[gnu::noinline]] Value CallConformed(const Extern& callee, Matcher& matcher, Args args) {
+  const std::span<Value> conformed = matcher.arena().CopyArray<Value>(args);
+  for (size_t i = 0; i < conformed.size(); ++i) {
+    conformed[i] = Conform(conformed[i], callee.parameters[i], matcher.arena());
+    if (!conformed[i].known()) return {};
+  }
+  return callee.function(matcher, conformed);
+}
+
 }  // namespace
 
 ExternRegistration::ExternRegistration(std::string_view name, std::string_view signature, RuleFunction function) {
@@ -63,13 +73,10 @@ const Extern* FindExtern(std::string_view name) {
 }
 
 Value CallChecked(const Extern& callee, Matcher& matcher, Args args) {
-  if (std::ranges::equal(args, callee.parameters, FitsAsItIs)) return callee.function(matcher, args);
-  const std::span<Value> conformed = matcher.arena().CopyArray<Value>(args);
-  for (size_t i = 0; i < conformed.size(); ++i) {
-    conformed[i] = Conform(conformed[i], callee.parameters[i], matcher.arena());
-    if (!conformed[i].known()) return {};
+  for (size_t i = 0; i < args.size(); ++i) {
+    if (!FitsAsItIs(args[i], callee.parameters[i])) return CallConformed(callee, matcher, args);
   }
-  return callee.function(matcher, conformed);
+  return callee.function(matcher, args);
 }
 
 }  // namespace graft

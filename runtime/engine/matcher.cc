@@ -1,7 +1,6 @@
 #include "runtime/engine/matcher.h"
 
 #include <algorithm>
-#include <map>
 
 #include "fmt/format.h"
 #include "runtime/analysis/reachability.h"
@@ -17,8 +16,6 @@ namespace {
 
 // Far more orders of commutative operands than any pattern that a person writes needs at one node.
 constexpr int64_t kMaxChoices = 1 << 20;
-
-bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
 
 }  // namespace
 
@@ -36,7 +33,6 @@ struct Matcher::Parts {
   RewritePlanner planner;
   RewriteCommitter committer;
   Reachability reachability;
-  std::map<const void*, std::shared_ptr<void>> analyses;
 };
 
 Matcher::Matcher(PassContext& context, std::span<const std::string_view> ops, std::span<const Extern* const> externs)
@@ -60,10 +56,8 @@ void Matcher::SetGraph(Graph& graph) {
 
 void Matcher::ForgetAnalyses() {
   parts_->reachability.Forget();
-  parts_->analyses.clear();
+  analyses_.clear();
 }
-
-std::shared_ptr<void>& Matcher::AnalysisSlot(const void* key) { return parts_->analyses[key]; }
 
 void Matcher::Begin(NodeId root, const Attempt& attempt) {
   root_ = root;
@@ -104,6 +98,16 @@ bool Matcher::Match(Value tensor, Items<int> ops, int options) {
 }
 
 Value Matcher::Input(Value node, int position) {
+  if (IsTensor(node) && !IsDraft(node.node()) && graph_->well_formed(node.node())) {
+    const Kind& kind = graph_->kind(node.node());
+    if (static_cast<size_t>(position) < kind.schema->inputs.size() && !kind.schema->inputs[position].is_list())
+      return Value::Of(graph_->input(node.node(), kind.input_starts[position]));
+  }
+  return InputOfAnyNode(node, position);
+}
+
+// Out of line, so that the usual case above saves no registers.
+[[gnu::noinline]] Value Matcher::InputOfAnyNode(Value node, int position) {
   if (!IsTensor(node)) return {};
   const Kind& kind = parts_->draft.KindOf(node.node());
   const std::span<const Tensor> inputs = parts_->draft.InputsOf(node.node());

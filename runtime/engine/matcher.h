@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "runtime/engine/reason.h"
@@ -54,6 +55,14 @@ class Matcher {
   Value Operand(Value node, int index, Value swapped);
   Value Output(Value node, std::string_view name);
   Value Attr(Value node, std::string_view name);
+  // The same for a string literal. With its length known, names are compared without a call.
+  template <size_t kSize>
+  [[gnu::noinline]] Value AttrOf(Value node, const char (&literal)[kSize]) {
+    const std::string_view name(literal, kSize - 1);
+    const Kind* kind = node.is(Value::Type::kTensor) && node.node() >= 0 ? &graph_->kind(node.node()) : nullptr;
+    const int index = kind != nullptr && kind->regular ? kind->schema->FindAttr(name) : -1;
+    return index >= 0 ? kind->attr_at(index) : Attr(node, name);
+  }
   bool KeepsAttrs(Value node, Items<std::string_view> accounted) {
     return !graph_->kind(node.node()).has_significant_attrs || KeepsSignificantAttrs(node.node(), accounted);
   }
@@ -103,9 +112,10 @@ class Matcher {
   template <typename T>
   T& Analysis() {
     static const char key = 0;
-    std::shared_ptr<void>& slot = AnalysisSlot(&key);
-    if (slot == nullptr) slot = std::make_shared<T>(context_);
-    return *static_cast<T*>(slot.get());
+    for (const auto& [owner, analysis] : analyses_) {
+      if (owner == &key) return *static_cast<T*>(analysis.get());
+    }
+    return *static_cast<T*>(analyses_.emplace_back(&key, std::make_shared<T>(context_)).second.get());
   }
 
   // For the driver.
@@ -129,7 +139,7 @@ class Matcher {
   bool KeepsSignificantAttrs(NodeId node, std::span<const std::string_view> accounted);
   void RecordMiss(int line, int column, int progress);
   bool Admit(int64_t work);
-  std::shared_ptr<void>& AnalysisSlot(const void* key);
+  Value InputOfAnyNode(Value node, int position);
   size_t NumMatched() const;
   bool Backtrack(size_t num_matched);
 
@@ -142,6 +152,7 @@ class Matcher {
   std::vector<OpId> op_ids_;
   std::vector<int> op_indices_;  // By OpId.
   std::span<const Extern* const> externs_;
+  std::vector<std::pair<const void*, std::shared_ptr<void>>> analyses_;
   std::vector<NodeId> revisit_;
   NodeId root_ = kNoNode;
   Attempt attempt_;

@@ -15,6 +15,9 @@ std::span<const Value> ItemsOf(const ArgDef& arg, const Value& input) {
   return arg.is_list() ? input.items() : std::span<const Value>(&input, 1);
 }
 
+// One tensor of a fixed type.
+bool IsPlain(const ArgDef& arg) { return arg.type_attr < 0 && !arg.is_list() && !arg.is_ref; }
+
 DType LiteralType(Value value) { return value.is(Type::kConstant) ? value.constant().dtype : NaturalDType(value); }
 
 // A literal takes its attr's default type if that is of its own sort, and otherwise an allowed type that holds it.
@@ -26,6 +29,24 @@ DType TypeForLiteral(const AttrDef& attr, Value literal) {
     if (attr.Allows(Value::Of(type))) return type;
   }
   return natural;
+}
+
+// Floats are rounded, and no attr holds an edge or a nested list.
+bool FitsAsItIs(Value value, Type type) {
+  return value.is(type) && type != Type::kFloat && type != Type::kTensor && type != Type::kList &&
+         type != Type::kUnknown;
+}
+
+bool FitsAsItIs(Value value, const AttrDef& attr) {
+  if (!attr.is_list) return FitsAsItIs(value, attr.type);
+  return value.is(Type::kList) &&
+         std::ranges::all_of(value.items(), [&](Value item) { return FitsAsItIs(item, attr.type); });
+}
+
+// Of a tensor attr that is given as a literal.
+DType ElementType(std::span<const NamedValue> attrs) {
+  const auto dtype = std::ranges::find(attrs, std::string_view("dtype"), &NamedValue::name);
+  return dtype != attrs.end() && dtype->value.is(Type::kDType) ? dtype->value.dtype() : DType::kInvalid;
 }
 
 }  // namespace
@@ -119,16 +140,19 @@ Value NodeBuilder::With(NodeId node, std::span<const NamedValue> attrs) {
 bool NodeBuilder::SetAttrs(const OpSchema& schema, std::span<const NamedValue> attrs) {
   attrs_.assign(schema.attrs.size(), Value());
   undeclared_.clear();
-  const auto dtype = std::ranges::find(attrs, std::string_view("dtype"), &NamedValue::name);
-  const DType element_type =
-      dtype != attrs.end() && dtype->value.is(Type::kDType) ? dtype->value.dtype() : DType::kInvalid;
+  // Attrs mostly come in the op's own order.
+  int index = -1;
   for (const NamedValue& attr : attrs) {
-    const int index = schema.FindAttr(attr.name);
+    index = schema.FindAttr(attr.name, index + 1);
+    if (index >= 0 && FitsAsItIs(attr.value, schema.attrs[index])) {
+      attrs_[index] = attr.value;
+      continue;
+    }
     if (index < 0 && attr.name.starts_with('_') && attr.value.known() && !attr.value.is(Type::kTensor)) {
       undeclared_.push_back(attr);
       continue;
     }
-    if (index >= 0) attrs_[index] = ToAttr(attr.value, schema.attrs[index], element_type);
+    if (index >= 0) attrs_[index] = ToAttr(attr.value, schema.attrs[index], ElementType(attrs));
     if (index < 0 || !attrs_[index].known()) {
       return reason_.Because(
           [&] { return fmt::format("{} cannot have {} = {}", schema.name, attr.name, ToString(attr.value)); });
@@ -154,6 +178,7 @@ bool NodeBuilder::InferAttrs(const OpSchema& schema, std::span<const Value> inpu
   bool has_literals = false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const ArgDef& arg = schema.inputs[i];
+    if (IsPlain(arg) && inputs[i].known()) continue;
     if (!inputs[i].known() || (arg.is_list() && !inputs[i].has_items())) {
       return reason_.Because([&] { return fmt::format("input '{}' of {} is not known", arg.name, schema.name); });
     }
@@ -183,6 +208,10 @@ bool NodeBuilder::ConvertInputs(const OpSchema& schema, std::span<const Value> i
   inputs_.clear();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const ArgDef& arg = schema.inputs[i];
+    if (IsPlain(arg) && IsTensor(inputs[i]) && draft_.TypeOf(inputs[i].tensor()) == arg.type) {
+      inputs_.push_back(inputs[i].tensor());
+      continue;
+    }
     const std::span<const Value> items = ItemsOf(arg, inputs[i]);
     const int64_t length = arg.number_attr >= 0      ? attrs_[arg.number_attr].integer()
                            : arg.type_list_attr >= 0 ? std::ssize(attrs_[arg.type_list_attr].items())
@@ -234,7 +263,7 @@ ValueId NodeBuilder::InternAttr(Value value) {
   // A function is nearly always carried over from a matched node, which spares a look-up in a large table.
   for (const NodeId node : value.is(Type::kFunc) ? matched_ : std::span<const NodeId>()) {
     for (const ValueId id : draft_.graph().kind(node).attrs) {
-      if (id != kAbsent && values[id].is(Type::kFunc) && &values[id].func() == &value.func()) return id;
+      if (id != kAbsent && values[id].IsCopyOf(value)) return id;
     }
   }
   return values.Intern(value, &draft_.arena());
@@ -247,8 +276,9 @@ const Kind* NodeBuilder::InternKind(OpId op, const OpSchema& schema) {
     const Value value = attrs_[i];
     if (!value.known() || (value.is_implicit() && Identical(value, schema.attrs[i].default_value))) continue;
     ValueId& recent = recent_ids_[i % recent_ids_.size()];
+    const Value last = module.values()[recent];
     // Comparing large constants would read them.
-    if (value.is(Type::kConstant) || !Identical(value, module.values()[recent])) recent = InternAttr(value);
+    if (value.is(Type::kConstant) || !(value.IsCopyOf(last) || Identical(value, last))) recent = InternAttr(value);
     attr_ids_[i] = recent;
   }
   const Kind& kind = module.kinds().Intern(op, attr_ids_, {});
@@ -277,9 +307,6 @@ bool NodeBuilder::IsValid(const Kind& kind) {
 Value NodeBuilder::ToAttr(Value value, const AttrDef& attr, DType element_type) {
   if (!attr.is_list) return ToAttr(value, attr.type, element_type);
   if (!value.has_items()) return {};
-  const auto fits = [&](Value item) { return item.is(attr.type) && !item.is(Type::kFloat); };
-  if (attr.type != Type::kTensor && attr.type != Type::kList && std::ranges::all_of(value.items(), fits))
-    return Value::List(value.items());
   const std::span<Value> items = draft_.arena().CopyArray(value.items());
   for (Value& item : items) {
     item = ToAttr(item, attr.type, element_type);
@@ -306,7 +333,7 @@ Value NodeBuilder::ToAttr(Value value, Type type, DType element_type) {
             : MakeConstant(value, element_type != DType::kInvalid ? element_type : NaturalDType(value), draft_.arena());
     return constant != nullptr ? Value::Of(constant) : Value();
   }
-  return value.is(type) && type != Type::kTensor && type != Type::kList ? value : Value();
+  return FitsAsItIs(value, type) ? value : Value();
 }
 
 }  // namespace graft

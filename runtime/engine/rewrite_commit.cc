@@ -44,12 +44,7 @@ void RewriteCommitter::Commit(const RewritePlan& plan, Graph& graph, Effects& ef
 void RewriteCommitter::CollectControls(const RewritePlan& plan, Graph& graph) {
   controls_.clear();
   for (const Tensor control : graph.controls(plan.root)) controls_.push_back(control.node);
-  for (const Tensor wait : plan.waits) {
-    controls_.push_back(wait.port == kControlPort ? wait.node : AnchorOf(draft_.module(), graph, wait));
-  }
-  if (controls_.size() < 2) return;
-  std::ranges::sort(controls_);
-  controls_.erase(std::ranges::unique(controls_).begin(), controls_.end());
+  AddAnchors(draft_.module(), graph, plan.waits, controls_);
   // Each rewrite along a chain would otherwise copy the control inputs of all before it.
   constexpr size_t kMaxInherited = 64;
   if (plan.waits.size() > kMaxInherited)

@@ -14,8 +14,6 @@ namespace {
 
 using Form = RewritePlan::Form;
 
-bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
-
 // TensorFlow's gradient of a While takes an argument that the body returns as it is for loop-invariant, even if it is
 // returned as another loop variable.
 bool WouldReturnOutOfPlace(const Module& module, const Graph& graph, NodeId root, NodeId source) {

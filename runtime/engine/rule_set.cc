@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/base/optimization.h"
 #include "absl/base/prefetch.h"
 #include "fmt/format.h"
 #include "runtime/engine/externs.h"
@@ -17,23 +16,20 @@ constexpr size_t kDeclinedBytesPerWork = 4 << 10;
 constexpr int kMaxInputsRetriedAtOnce = 64;
 constexpr size_t kPrefetchedGraphs = 8;
 
-void Prefetch(const Graph& graph) {
-  for (size_t offset = 0; offset < sizeof(Graph); offset += ABSL_CACHELINE_SIZE)
-    absl::PrefetchToLocalCache(reinterpret_cast<const char*>(&graph) + offset);
-}
-
 // Rules out most nodes with a look-up. The tree would do it with jumps that cannot be predicted, at a cost that grows
 // with the number of root ops.
 class OpeningTable {
  public:
-  explicit OpeningTable(const RuleSet& rules) : width_(rules.ops.size() + 1), open_(width_ * width_), is_root_(width_) {
+  OpeningTable(const RuleSet& rules, OpTable& ops)
+      : width_(rules.ops.size() + 1), open_(width_ * width_), is_root_(width_) {
     for (const program::OpPair pair : rules.opening_pairs) {
       if (pair.root == program::OpPair::kAny) {
         std::ranges::fill(open_, 1);
         std::ranges::fill(is_root_, 1);
+        roots_.AddAll();
         break;
       }
-      is_root_[pair.root + 1] = 1;
+      if (std::exchange(is_root_[pair.root + 1], 1) == 0) roots_.Add(ops.Intern(rules.ops[pair.root]));
       if (pair.input == program::OpPair::kAny) {
         std::fill_n(&open_[(pair.root + 1) * width_], width_, 1);
       } else {
@@ -44,11 +40,14 @@ class OpeningTable {
 
   bool MayMatchAnywhere(const Matcher& matcher) const {
     const Graph& graph = matcher.graph();
+    if (!graph.MayHave(roots_)) return false;
     for (NodeId node = 0, limit = graph.id_limit(); node < limit; ++node) {
-      if (MayMatch(matcher, node) && graph.alive(node)) return true;
+      if (MayBeRoot(graph.op(node)) && MayMatch(matcher, node) && graph.alive(node)) return true;
     }
     return false;
   }
+
+  bool MayBeRoot(OpId op) const { return roots_.MayHold(op); }
 
   bool MayMatch(const Matcher& matcher, NodeId node) const {
     static_assert(Matcher::kOtherOp == -1);
@@ -67,6 +66,7 @@ class OpeningTable {
   size_t width_;
   std::vector<uint8_t> open_;
   std::vector<uint8_t> is_root_;
+  OpFilter roots_;
 };
 
 // Sweeps each graph, producers first, until a sweep finds nothing. What a rewrite touches is tried again at once, so
@@ -74,7 +74,10 @@ class OpeningTable {
 class Driver {
  public:
   Driver(const RuleSet& rules, std::span<const Extern* const> externs, PassContext& context)
-      : rules_(rules), context_(context), matcher_(context, rules.ops, externs), openings_(rules) {
+      : rules_(rules),
+        context_(context),
+        matcher_(context, rules.ops, externs),
+        openings_(rules, context.module().ops()) {
     ids_.assign(rules.rules.size(), kUnregistered);
     for (int rule = 0; rule < std::min<int64_t>(std::ssize(ids_), kRegisteredAtOnce); ++rule) IdOf(rule);
   }
@@ -107,7 +110,7 @@ class Driver {
     for (size_t i = 0; i < graphs.size(); ++i) {
       if (closed_[i]) continue;
       // A small function body takes less time to look through than to fetch from memory.
-      if (i + kPrefetchedGraphs < graphs.size()) Prefetch(*graphs[i + kPrefetchedGraphs]);
+      if (i + kPrefetchedGraphs < graphs.size()) absl::PrefetchToLocalCache(graphs[i + kPrefetchedGraphs]);
       matcher_.SetGraph(*graphs[i]);
       closed_[i] = !matcher_.reason().wanted() && !openings_.MayMatchAnywhere(matcher_);
       if (!closed_[i]) Sweep(*graphs[i]);
@@ -142,7 +145,8 @@ class Driver {
   }
 
   bool TryRules(const Graph& graph, NodeId node) {
-    return (openings_.MayMatch(matcher_, node) || matcher_.reason().wanted()) && TryCandidates(graph, node);
+    const bool may_match = openings_.MayBeRoot(graph.op(node)) && openings_.MayMatch(matcher_, node);
+    return (may_match || matcher_.reason().wanted()) && TryCandidates(graph, node);
   }
 
   // Kept out of line, so that passing over a node costs next to nothing.

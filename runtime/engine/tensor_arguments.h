@@ -9,7 +9,6 @@
 
 namespace graft::fn {
 
-inline bool IsTensor(Value value) { return value.is(Value::Type::kTensor); }
 inline bool IsInGraph(Value value) { return IsTensor(value) && !IsDraft(value.node()); }
 
 inline std::string Describe(Matcher& m, Value tensor) {

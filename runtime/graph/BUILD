@@ -2,6 +2,7 @@ cc_library(
     name = "graph",
     srcs = [
         "graph.cc",
+        "id_index.h",
         "kind.cc",
         "module.cc",
         "order.cc",

@@ -1,6 +1,8 @@
 #include "runtime/graph/graph.h"
 
+#include <algorithm>
 #include <string>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
@@ -94,6 +96,7 @@ NodeId Graph::Append(Origin origin, const Kind& kind, ValueId device, int num_in
   if ((flags & kNotInFile) == 0) {
     ++num_nodes_;
     facts_ |= kind.facts;
+    ops_.Add(kind.op);
   }
   return id_limit() - 1;
 }
@@ -124,6 +127,34 @@ NodeId Graph::AddParsed(std::string_view name, const Kind& kind, ValueId device,
   return Append({name, source}, kind, device, num_inputs, num_controls, flags);
 }
 
+void Graph::Renumber(std::span<const NodeId> order) {
+  new_ids_.resize(order.size());
+  for (NodeId id = 0; id < id_limit(); ++id) new_ids_[order[id]] = id;
+  for (auto& [name, node] : names_->parsed) node = new_ids_[node];
+  // Each of these loops does so little that its reads from all over memory overlap.
+  const auto reorder = [&]<typename T>(std::vector<T>& items) {
+    const std::vector<T> old = items;
+    std::ranges::transform(order, items.begin(), [&](NodeId node) { return old[node]; });
+  };
+  reorder(nodes_);
+  reorder(origins_);
+
+  const std::vector<Tensor> old_sources = sources_;
+  EdgeId edge = 0;
+  for (Node& node : nodes_) {
+    const EdgeId first = std::exchange(node.first_edge, edge);
+    for (int i = 0; i < node.edge_capacity; ++i) sources_[edge++] = old_sources[first + i];
+    node.first_use = kNoEdge;
+    node.num_data_uses = node.num_control_uses = 0;
+  }
+  num_edges_ = 0;
+  ids_in_order_ = true;
+  for (NodeId node = 0; node < id_limit(); ++node) {
+    int index = 0;
+    for (const Tensor from : all_inputs(node)) Connect(node, index++, {new_ids_[from.node], from.port});
+  }
+}
+
 void Graph::Connect(NodeId node, int index, Tensor from) { Attach(nodes_[node].first_edge + index, node, from); }
 
 void Graph::Attach(EdgeId edge, NodeId consumer, Tensor from) {
@@ -134,6 +165,7 @@ void Graph::Attach(EdgeId edge, NodeId consumer, Tensor from) {
   producer.first_use = edge;
   ++(from.port == kControlPort ? producer.num_control_uses : producer.num_data_uses);
   ++num_edges_;
+  ids_in_order_ &= from.node < consumer;
 }
 
 void Graph::Detach(EdgeId edge) {
@@ -157,6 +189,7 @@ void Graph::SetKind(NodeId node, const Kind& kind) {
   nodes_[node].kind = &kind;
   nodes_[node].op = kind.op;
   facts_ |= kind.facts;
+  ops_.Add(kind.op);
   Touch(node, flag::kRedefined);
 }
 

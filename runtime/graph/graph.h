@@ -1,6 +1,7 @@
 // A dataflow graph in flat arrays: the top level of a GraphDef, or a function's body.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -47,6 +48,18 @@ struct Use {
   int32_t port;  // Of the producer, or kControlPort.
 };
 
+// A set of ops that may seem to hold more than were added.
+class OpFilter {
+ public:
+  void Add(OpId op) { bits_[op % bits_.size()] = true; }
+  void AddAll() { bits_.set(); }
+  bool MayHold(OpId op) const { return bits_[op % bits_.size()]; }
+  bool MayOverlap(const OpFilter& other) const { return (bits_ & other.bits_).any(); }
+
+ private:
+  std::bitset<256> bits_;
+};
+
 class Graph {
  public:
   class UseRange;
@@ -67,6 +80,9 @@ class Graph {
   uint64_t version() const { return version_; }
   // False if no node has one of these facts, not counting arguments and results. It spares a sweep of most bodies.
   bool MayHave(OpFacts any_of) const { return (facts_ & any_of) != 0; }
+  bool MayHave(const OpFilter& any_of) const { return ops_.MayOverlap(any_of); }
+  // True only if each edge goes from a lower id to a higher, as in most files.
+  bool ids_in_order() const { return ids_in_order_; }
 
   bool alive(NodeId node) const { return !Has(node, flag::kErased); }
   bool Has(NodeId node, NodeFlags any_of) const { return (nodes_[node].flags & any_of) != 0; }
@@ -112,6 +128,10 @@ class Graph {
                    int num_controls, NodeFlags flags = 0);
   void Connect(NodeId node, int index, Tensor from);
   void Reserve(size_t nodes, size_t edges);
+  // For readers, once every edge is connected: node `order[i]` gets the id i. `order` lists each node once.
+  void Renumber(std::span<const NodeId> order);
+  // The id that a node has now, from the one that AddParsed gave it.
+  NodeId Renumbered(NodeId parsed) const { return new_ids_.empty() ? parsed : new_ids_[parsed]; }
 
   // Gives the node other attrs, or makes it another op. It keeps its name, device and edges.
   void SetKind(NodeId node, const Kind& kind);
@@ -174,13 +194,16 @@ class Graph {
 
   int id_;
   OpFacts facts_ = 0;  // Of all kinds that its nodes have had.
+  OpFilter ops_;       // Likewise.
   Arena& arena_;
   std::vector<Node> nodes_;
   mutable std::vector<Origin> origins_;  // Mutable because new nodes are named on demand.
   std::vector<Tensor> sources_;          // By edge.
   std::vector<Link> links_;              // By edge.
   std::unique_ptr<Names> names_;
+  std::vector<NodeId> new_ids_;  // Empty unless it was renumbered.
   int num_nodes_ = 0;
+  bool ids_in_order_ = true;
   int64_t num_edges_ = 0;
   uint64_t version_ = 0;
 };

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
+#include "runtime/graph/id_index.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -15,43 +15,14 @@ using Type = Value::Type;
 // Far above any real list input or output, and below the spelled ports.
 constexpr int64_t kMaxFlatArgs = 1 << 28;
 
-struct Key {
-  OpId op;
-  std::span<const ValueId> attrs;
-  std::span<const ExtraAttr> extras;
-
-  Key(OpId op, std::span<const ValueId> attrs, std::span<const ExtraAttr> extras)
-      : op(op), attrs(attrs), extras(extras) {}
-  Key(const Kind* kind) : Key(kind->op, kind->attrs, kind->extras) {}  // NOLINT(google-explicit-constructor)
-};
-
-size_t HashOf(const Key& key) {
-  const auto bytes = [](auto items) {
-    return std::string_view(reinterpret_cast<const char*>(items.data()), items.size_bytes());
-  };
-  return absl::HashOf(key.op, bytes(key.attrs), bytes(key.extras));
-}
-
-bool operator==(const Key& a, const Key& b) {
-  return a.op == b.op && std::ranges::equal(a.attrs, b.attrs) && std::ranges::equal(a.extras, b.extras);
-}
-
-// The hash is kept, so that the table can grow without a visit to each kind.
 template <typename T>
-struct Hashed {
-  T item;
-  size_t hash;
-};
+std::string_view BytesOf(std::span<const T> items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
 
-struct KeptHash {
-  using is_transparent = void;
-  size_t operator()(const auto& hashed) const { return hashed.hash; }
-};
-
-struct SameKey {
-  using is_transparent = void;
-  bool operator()(const auto& a, const auto& b) const { return a.hash == b.hash && Key(a.item) == Key(b.item); }
-};
+bool IsMadeOf(const Kind& kind, OpId op, std::span<const ValueId> attrs, std::span<const ExtraAttr> extras) {
+  return kind.op == op && std::ranges::equal(kind.attrs, attrs) && std::ranges::equal(kind.extras, extras);
+}
 
 bool HasType(Value value, const AttrDef& attr) {
   if (!attr.is_list) return value.known() && value.is(attr.type);
@@ -114,10 +85,8 @@ void DeriveSignature(Kind& kind, const Kind* sibling, Arena& arena) {
 void DeriveFacts(Kind& kind) {
   const ValueTable& values = *kind.values;
   kind.facts = kind.schema != nullptr ? kind.schema->facts : fact::kOpaque | fact::kEffects;
-  for (size_t i = 0; i < kind.attrs.size(); ++i) {
-    kind.has_significant_attrs = kind.has_significant_attrs || kind.IsSignificant(static_cast<int>(i));
-    if (kind.schema->attrs[i].type == Type::kFunc) kind.facts |= fact::kCallsFunction;
-  }
+  for (int i = 0; i < std::ssize(kind.attrs) && !kind.has_significant_attrs; ++i)
+    kind.has_significant_attrs = kind.IsSignificant(i);
   for (const ExtraAttr extra : kind.extras) {
     if (NamesFunction(values[extra.value])) kind.facts |= fact::kCallsFunction;
     const std::string_view name = values[extra.name].text();
@@ -156,12 +125,6 @@ std::vector<NamedValue> Kind::ListAttrs() const {
   return list;
 }
 
-bool Kind::IsSignificant(int index) const {
-  const AttrDef& attr = schema->attrs[index];
-  return attrs[index] != kAbsent && !attr.is_inferred && !DescribesResult(attr.name) &&
-         !Identical((*values)[attrs[index]], attr.default_value);
-}
-
 DType Kind::input_type(int index) const {
   return index >= 0 && index < num_inputs ? BaseType(TypeAt(*this, schema->inputs, input_starts, index))
                                           : DType::kInvalid;
@@ -178,7 +141,7 @@ bool Kind::output_is_ref(int port) const {
 }
 
 struct KindTable::Index {
-  absl::flat_hash_set<Hashed<const Kind*>, KeptHash, SameKey> kinds;
+  IdIndex ids;
   std::vector<const Kind*> newest;     // By op.
   std::vector<const Kind*> canonical;  // By id, once asked for.
 };
@@ -188,9 +151,8 @@ KindTable::KindTable(const OpTable& ops, ValueTable& values, Arena& arena)
 KindTable::~KindTable() = default;
 
 const Kind& KindTable::Intern(OpId op, std::span<const ValueId> attrs, std::span<const ExtraAttr> extras) {
-  const Key key(op, attrs, extras);
-  const size_t hash = HashOf(key);
-  const auto add = [&](const auto& insert) {
+  const auto matches = [&](uint32_t id) { return IsMadeOf(*kinds_[id], op, attrs, extras); };
+  const auto add = [&] {
     Kind& kind = *arena_.New(Kind{.id = static_cast<uint32_t>(kinds_.size()),
                                   .op = op,
                                   .schema = ops_.schema(op),
@@ -203,9 +165,9 @@ const Kind& KindTable::Intern(OpId op, std::span<const ValueId> attrs, std::span
     DeriveFacts(kind);
     all_facts_ |= kind.facts;
     kinds_.push_back(&kind);
-    insert(Hashed<const Kind*>{&kind, hash});
+    return kind.id;
   };
-  return *index_->kinds.lazy_emplace(Hashed<Key>{key, hash}, add)->item;
+  return *kinds_[index_->ids.FindOrAdd(absl::HashOf(op, BytesOf(attrs), BytesOf(extras)), matches, add)];
 }
 
 const Kind& KindTable::Make(OpId op, Items<NamedValue> attrs, Arena* donor) {
@@ -255,7 +217,7 @@ const Kind& KindTable::Canonical(const Kind& kind) {
     if (ClassifyInternalAttr(values_[extra.name].text()) == InternalAttr::kHint) continue;
     extras.push_back({extra.name, values_.Canonical(extra.value)});
   }
-  const bool unchanged = Key(&kind) == Key(kind.op, attrs, extras);
+  const bool unchanged = IsMadeOf(kind, kind.op, attrs, extras);
   return *(canonical[kind.id] = unchanged ? &kind : &Intern(kind.op, attrs, extras));
 }
 

@@ -52,7 +52,12 @@ struct Kind {
   // The attrs that are set, declared ones first.
   std::vector<NamedValue> ListAttrs() const;
   // Whether declared attr `index` counts towards has_significant_attrs.
-  bool IsSignificant(int index) const;
+  bool IsSignificant(int index) const {
+    const AttrDef& attr = schema->attrs[index];
+    if (attrs[index] == kAbsent || attr.is_inferred || attr.describes_result) return false;
+    const Value value = (*values)[attrs[index]];
+    return !attr.default_value.known() || !(value.IsCopyOf(attr.default_value) || Identical(value, attr.default_value));
+  }
 
   // By flat index, without ref-ness. kInvalid where not known.
   DType input_type(int index) const;

@@ -29,8 +29,8 @@ void CollectFunctionNames(Value value, std::vector<std::string_view>& names) {
 
 struct Module::Library {
   std::vector<std::unique_ptr<Function>> by_graph_id;  // Removed ones too.
-  // A removed function leaves a null behind, so that its name is not used again.
-  absl::flat_hash_map<std::string_view, Function*> by_name;
+  // The ids of their bodies. A removed function leaves a 0 behind, so that its name is not used again.
+  absl::flat_hash_map<std::string_view, int> by_name;
   absl::flat_hash_map<std::string, int> last_suffix;
   // The names of new functions' results past the first few, with the ids of their bodies.
   absl::flat_hash_set<std::pair<int, std::string_view>> late_results;
@@ -53,14 +53,19 @@ Function* Module::FunctionOf(const Graph& body) const {
 }
 
 Function* Module::FindFunction(std::string_view name) const {
+  const int id = FindFunctionId(name);
+  return id == 0 ? nullptr : library_->by_graph_id[id].get();
+}
+
+int Module::FindFunctionId(std::string_view name) const {
   const auto entry = library_->by_name.find(name);
-  return entry == library_->by_name.end() ? nullptr : entry->second;
+  return entry == library_->by_name.end() ? 0 : entry->second;
 }
 
 std::unique_ptr<Function> Module::NewFunction(std::string_view name) {
   std::string unique(name);
   while (library_->by_name.contains(unique)) unique = absl::StrCat(name, "_", ++library_->last_suffix[name]);
-  const std::string_view claimed = library_->by_name.emplace(arena_.Copy(unique), nullptr).first->first;
+  const std::string_view claimed = library_->by_name.emplace(arena_.Copy(unique), 0).first->first;
   return std::make_unique<Function>(claimed, library_->next_graph_id++, arena_);
 }
 
@@ -68,7 +73,7 @@ Function& Module::AddFunction(std::unique_ptr<Function> function) {
   Function& added = *function;
   library_->by_graph_id.resize(library_->next_graph_id);
   library_->by_graph_id[added.body.id()] = std::move(function);
-  library_->by_name[added.name] = &added;
+  library_->by_name[added.name] = added.body.id();
   ++library_->version;
   functions_.push_back(&added);
   return added;
@@ -77,7 +82,7 @@ Function& Module::AddFunction(std::unique_ptr<Function> function) {
 void Module::RemoveFunctions(Items<Function*> unwanted) {
   const absl::flat_hash_set<Function*> set(unwanted.begin(), unwanted.end());
   for (const Function* function : unwanted) {
-    library_->by_name[function->name] = nullptr;
+    library_->by_name[function->name] = 0;
     library_->version += function->body.version() + 1;
   }
   std::erase_if(functions_, [&](Function* function) { return set.contains(function); });

@@ -59,6 +59,8 @@ class Module {
   // In library order.
   const std::vector<Function*>& functions() const { return functions_; }
   Function* FindFunction(std::string_view name) const;
+  // The id of its body, without a visit to it. It is that of the top level, 0, if there is no such function.
+  int FindFunctionId(std::string_view name) const;
   // An empty function, outside the library until it is added. Its name is `name`, with a suffix if that is taken.
   std::unique_ptr<Function> NewFunction(std::string_view name);
   Function& AddFunction(std::unique_ptr<Function> function);
@@ -74,6 +76,8 @@ class Module {
   uint64_t version() const;
 
   int producer = 0;  // The GraphDef version that wrote it.
+  // The top level is a function of a larger program. Otherwise a dataset that it returns is a whole pipeline.
+  bool is_partial = false;
   // The serialized GraphDef, from which all that is not a node or a function is written back.
   std::string_view source;
 

@@ -3,8 +3,24 @@
 #include <cstdint>
 
 namespace graft {
+namespace {
+
+std::vector<NodeId> LiveNodes(const Graph& graph) {
+  std::vector<NodeId> nodes(graph.id_limit());
+  size_t count = 0;
+  for (NodeId node = 0; node < std::ssize(nodes); ++node) {
+    nodes[count] = node;
+    count += graph.alive(node) ? 1 : 0;
+  }
+  nodes.resize(count);
+  return nodes;
+}
+
+}  // namespace
 
 std::vector<NodeId> TopologicalOrder(const Graph& graph, NodeId* on_cycle) {
+  if (graph.ids_in_order()) return LiveNodes(graph);
+
   enum State : uint8_t { kNew, kOpen, kPlaced };
   struct Visit {
     NodeId node;
@@ -17,7 +33,7 @@ std::vector<NodeId> TopologicalOrder(const Graph& graph, NodeId* on_cycle) {
 
   for (NodeId start = 0; start < graph.id_limit(); ++start) {
     if (states[start] != kNew || !graph.alive(start)) continue;
-    // Most files list their nodes in order already.
+    // Most nodes are in order already.
     bool is_ready = true;
     for (const Tensor input : graph.all_inputs(start)) is_ready &= states[input.node] == kPlaced;
     if (is_ready) {

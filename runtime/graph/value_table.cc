@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
+#include "runtime/graph/id_index.h"
 #include "schema/constant.h"
 
 namespace graft {
@@ -11,24 +12,13 @@ bool IsLargeConstant(Value value) {
   return value.is(Value::Type::kConstant) && value.constant().bytes.size() >= Arena::kLargeBytes;
 }
 
-struct Hashed {
-  Value value;
-  uint64_t hash;
-
-  friend bool operator==(const Hashed& a, const Hashed& b) { return a.hash == b.hash && Identical(a.value, b.value); }
-  template <typename H>
-  friend H AbslHashValue(H state, const Hashed& key) {
-    return H::combine(std::move(state), key.hash);
-  }
-};
-
 }  // namespace
 
 struct ValueTable::Index {
-  absl::flat_hash_map<Hashed, ValueId> small;
+  IdIndex small;
   // A large constant is hashed whole only once another has the same sample. Until then it waits here.
   absl::flat_hash_map<uint64_t, ValueId> alone_by_sample;
-  absl::flat_hash_map<Hashed, ValueId> large;
+  IdIndex large;
   absl::flat_hash_map<ValueId, ValueId> canonical;
 };
 
@@ -36,16 +26,12 @@ ValueTable::ValueTable(Arena& arena) : arena_(arena), index_(std::make_unique<In
 ValueTable::~ValueTable() = default;
 
 ValueId ValueTable::Intern(Value value, Arena* donor) {
-  const auto id = static_cast<ValueId>(values_.size());
-  if (IsLargeConstant(value)) {
+  const auto add = [&] {
     values_.push_back(CopyValue(value, arena_, donor));
-    return id;
-  }
-  const uint64_t hash = HashValue(value);
-  const auto add = [&](const auto& insert) {
-    insert(Hashed{values_.emplace_back(CopyValue(value, arena_, donor)), hash}, id);
+    return static_cast<ValueId>(values_.size() - 1);
   };
-  return index_->small.lazy_emplace(Hashed{value, hash}, add)->second;
+  const auto matches = [&](ValueId id) { return Identical(values_[id], value); };
+  return IsLargeConstant(value) ? add() : index_->small.FindOrAdd(HashValue(value), matches, add);
 }
 
 ValueId ValueTable::Canonical(ValueId id) {
@@ -54,7 +40,8 @@ ValueId ValueTable::Canonical(ValueId id) {
 
   const auto by_content = [this](ValueId large) {
     const uint64_t hash = absl::HashOf(HashValue(values_[large]), Compact(values_[large].constant()).bytes);
-    return index_->large.try_emplace(Hashed{values_[large], hash}, large).first->second;
+    const auto matches = [&](ValueId other) { return Identical(values_[other], values_[large]); };
+    return index_->large.FindOrAdd(hash, matches, [large] { return large; });
   };
   const Constant compact = Compact(values_[id].constant());
   ValueId canonical = id;

@@ -21,8 +21,9 @@ const Kind* KindOf(Matcher& matcher, Value tensor) {
 template <bool (Surroundings::*kQuestion)(Place)>
 Value Ask(Matcher& matcher, Args args) {
   if (KindOf(matcher, args[0]) == nullptr) return {};
-  Function* function = matcher.module().FunctionOf(matcher.graph());
-  const Place place = {function == nullptr ? &matcher.module().graph() : &function->body, args[0].node()};
+  Module& module = matcher.module();
+  Graph* graph = &matcher.graph() == &module.graph() ? &module.graph() : &module.FunctionOf(matcher.graph())->body;
+  const Place place = {graph, args[0].node()};
   return Value::Bool((matcher.Analysis<Surroundings>().*kQuestion)(place));
 }
 

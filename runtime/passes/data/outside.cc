@@ -1,15 +1,10 @@
 #include "runtime/passes/data/outside.h"
 
-#include <string_view>
-
 #include "runtime/analysis/constants.h"
 #include "schema/op_ids.h"
 
 namespace graft::data {
 namespace {
-
-// The mark is this name in the module's table of ops. No file can declare it, and no node has it.
-constexpr std::string_view kRestOfProgram = "<rest of the program>";
 
 bool GivesVariant(const Kind& kind) {
   for (int port = 0; port < kind.num_outputs; ++port) {
@@ -34,7 +29,7 @@ std::vector<Place> FindCrossings(Module& module, std::vector<NodeId> Function::*
       if (!type.is(Value::Type::kDType) || type.dtype() == DType::kVariant) found.push_back({&function->body, port});
     }
   }
-  if (!IsPartial(module)) return found;
+  if (!module.is_partial) return found;
   for (Graph* graph : module.AllGraphs()) {
     for (NodeId node = 0; node < graph->id_limit(); ++node) {
       if (!graph->Has(node, flag::kErased | flag::kArgument | flag::kResult) && crosses({graph, node}))
@@ -45,10 +40,6 @@ std::vector<Place> FindCrossings(Module& module, std::vector<NodeId> Function::*
 }
 
 }  // namespace
-
-void MarkPartial(Module& module) { module.ops().Intern(kRestOfProgram); }
-
-bool IsPartial(const Module& module) { return module.ops().Find(kRestOfProgram).has_value(); }
 
 std::vector<Place> FindEntrances(Module& module) {
   return FindCrossings(module, &Function::arguments, [](Place place) {
@@ -67,7 +58,7 @@ std::vector<Place> FindExits(Module& module) {
 }
 
 Failures::Failures(const Module& module)
-    : module_(module), matter_at_top_(IsPartial(module)), matter_in_functions_(matter_at_top_) {
+    : module_(module), matter_at_top_(module.is_partial), matter_in_functions_(matter_at_top_) {
   for (size_t id = 0; id < module.kinds().size(); ++id)
     matter_in_functions_ |= StageIs(module.kinds()[id].op, stage::kIgnoresErrors);
 }

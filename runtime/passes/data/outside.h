@@ -7,10 +7,6 @@
 
 namespace graft::data {
 
-// Says that the top level is a function of a larger program. Otherwise a dataset that it returns is a whole pipeline.
-void MarkPartial(Module& module);
-bool IsPartial(const Module& module);
-
 // The nodes that may give a dataset which the outside has built, so that any stages may come before them.
 std::vector<Place> FindEntrances(Module& module);
 // The nodes that may hand a dataset to the outside, so that any stages may come after them.

@@ -79,15 +79,12 @@ std::vector<Place> Surroundings::FindAll(StageFacts any_of) {
   return Find([any_of](Place place) { return StageIs(place.kind().op, any_of); });
 }
 
-bool Surroundings::Holds(Trait trait, Place place) {
-  if (!holders_[trait]) {
-    // The stages that the outside puts before or after a dataset may have any trait.
-    const bool forward = trait < kFirstBackward;
-    std::vector<Place> starts = forward ? FindEntrances(module_) : FindExits(module_);
-    std::ranges::copy(Starts(trait), std::back_inserter(starts));
-    holders_[trait] = Spread(std::move(starts), forward);
-  }
-  return !holders_[trait]->empty() && holders_[trait]->contains(place);
+void Surroundings::FindHolders(Trait trait) {
+  // The stages that the outside puts before or after a dataset may have any trait.
+  const bool forward = trait < kFirstBackward;
+  std::vector<Place> starts = forward ? FindEntrances(module_) : FindExits(module_);
+  std::ranges::copy(Starts(trait), std::back_inserter(starts));
+  holders_[trait] = Spread(std::move(starts), forward);
 }
 
 std::vector<Place> Surroundings::Starts(Trait trait) {

@@ -53,7 +53,11 @@ class Surroundings {
     kNumTraits,
   };
 
-  bool Holds(Trait trait, Place place);
+  bool Holds(Trait trait, Place place) {
+    if (!holders_[trait]) FindHolders(trait);
+    return !holders_[trait]->empty() && holders_[trait]->contains(place);
+  }
+  void FindHolders(Trait trait);
   // The nodes at which the trait starts.
   std::vector<Place> Starts(Trait trait);
   // Those of the stages and the calls of functions for which `holds`.

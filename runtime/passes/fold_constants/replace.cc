@@ -13,14 +13,6 @@
 namespace graft {
 namespace {
 
-std::vector<NodeId> AnchorsOf(Module& module, Graph& graph, std::span<const Tensor> waits) {
-  std::vector<NodeId> controls;
-  for (const Tensor wait : waits) controls.push_back(AnchorOf(module, graph, wait));
-  std::ranges::sort(controls);
-  controls.erase(std::ranges::unique(controls).begin(), controls.end());
-  return controls;
-}
-
 std::vector<NamedValue> CarriedAttrs(const Kind& kind) {
   if (!kind.has_internal_attrs) return {};
   std::vector<NamedValue> attrs = kind.ListAttrs();
@@ -57,7 +49,8 @@ void ReplaceWithConstants(PassContext& context, Graph& graph, NodeId node, std::
   KindTable& kinds = context.module().kinds();
   const std::vector<NamedValue> carried = CarriedAttrs(graph.kind(node));
   const std::vector<Tensor> inputs(graph.inputs(node).begin(), graph.inputs(node).end());
-  std::vector<NodeId> controls = AnchorsOf(context.module(), graph, waits);
+  std::vector<NodeId> controls;
+  AddAnchors(context.module(), graph, waits, controls);
   if (controls.size() > 1 && controls.size() * values.size() > kMaxCopiedControls) {
     controls = {graph.Add(node, kinds.Make(op::kNoOp, carried), {}, controls)};
   }
