@@ -81,10 +81,10 @@ def text_graphs(setup: Setup) -> Table:
                 "MB": source.stat().st_size / 1e6,
                 "TensorFlow reads, ms": theirs.read_ms,
                 "Graft reads, ms": ours.reported_ms("read_ms"),
-                "reading faster (≥ 1x)": at_least(theirs.read_ms / ours.reported_ms("read_ms"), 1, "x"),
+                "reading faster (≥ 2x)": at_least(theirs.read_ms / ours.reported_ms("read_ms"), 2, "x"),
                 "TensorFlow writes, ms": theirs.write_ms,
                 "Graft writes, ms": ours.reported_ms("write_ms"),
-                "writing faster (≥ 1x)": at_least(theirs.write_ms / ours.reported_ms("write_ms"), 1, "x"),
+                "writing faster (≥ 2x)": at_least(theirs.write_ms / ours.reported_ms("write_ms"), 2, "x"),
             }
         )
     return table

@@ -12,8 +12,6 @@
 namespace graft {
 namespace {
 
-constexpr uint32_t kCollectionDef = wire::Bytes(4);  // Of a MetaGraphDef.
-
 void MarkOps(const Graph& graph, std::vector<bool>& used) {
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
     if (!graph.Has(node, flag::kErased | flag::kArgument | flag::kResult)) used[graph.op(node)] = true;
@@ -82,7 +80,7 @@ void WriteMetaGraph(std::string_view source, const Module& module, Rope& out) {
   for (const wire::Field& field : wire::Fields(source)) {
     if (field.tag == tag::meta_graph_def::kMetaInfoDef) {
       WriteMetaInfo(field.bytes, module, out);
-    } else if (field.tag == kCollectionDef) {
+    } else if (field.tag == tag::meta_graph_def::kCollectionDef) {
       WriteCollection(field, module, out);
     } else if (field.tag != tag::meta_graph_def::kGraphDef) {
       out.Append(field.whole);

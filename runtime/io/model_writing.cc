@@ -38,9 +38,9 @@ absl::Status CheckSize(const Rope& binary) {
   return absl::OutOfRangeError("the result is larger than Protobuf's limit of 2 GiB");
 }
 
-absl::StatusOr<std::string> ToText(const Rope& binary, Container container) {
-  if (binary.pieces().size() == 1) return BinaryToText(binary.pieces()[0], NameOf(container));
-  return BinaryToText(binary.Flatten(), NameOf(container));
+absl::Status ToText(const Rope& binary, Container container, Rope& text) {
+  if (binary.pieces().size() == 1) return BinaryToText(binary.pieces()[0], NameOf(container), text);
+  return BinaryToText(binary.Flatten(), NameOf(container), text);
 }
 
 }  // namespace
@@ -75,8 +75,10 @@ absl::StatusOr<std::string> Model::Serialize(Encoding encoding) const {
   Rope binary;
   if (absl::Status fits = Serialize(binary); !fits.ok()) return fits;
   if (encoding == Encoding::kBinary) return binary.Flatten();
-  absl::StatusOr<std::string> text = ToText(binary, container());
-  return text.ok() ? std::move(text) : parts_->Error(text.status().message());
+  Rope text;
+  if (const absl::Status printed = ToText(binary, container(), text); !printed.ok())
+    return parts_->Error(printed.message());
+  return text.Flatten();
 }
 
 absl::Status Model::Write(const std::string& path) const {
@@ -89,14 +91,11 @@ absl::Status Model::Write(const std::string& path) const {
   parts_->Serialize(binary);
   if (const absl::Status fits = CheckSize(binary); !fits.ok()) return fail(fits);
 
-  std::span<const std::string_view> contents = binary.pieces();
-  absl::StatusOr<std::string> encoded;
-  std::string_view whole;
+  Rope text;
   if (chosen == Encoding::kText) {
-    encoded = ToText(binary, container());
-    if (!encoded.ok()) return fail(encoded.status());
-    contents = std::span(&(whole = *encoded), 1);
+    if (const absl::Status printed = ToText(binary, container(), text); !printed.ok()) return fail(printed);
   }
+  const std::span<const std::string_view> contents = (chosen == Encoding::kText ? text : binary).pieces();
 
   std::error_code ignored;
   const bool changed = chosen == Encoding::kText || encoding() == Encoding::kText || gzipped() ||
@@ -108,11 +107,10 @@ absl::Status Model::Write(const std::string& path) const {
     return WriteSavedModel(folder, {parts_->name, !parts_->from_folder, chosen, contents, changed});
   }
 
-  if (request.gzip || (gzipped() && replaces_input && !request.encoding)) {
-    encoded = Gzip(contents);
-    contents = std::span(&(whole = *encoded), 1);
-  }
-  const absl::Status written = WriteFile(path, contents, replaces_input ? Durability::kOnDisk : Durability::kCached);
+  const Durability durability = replaces_input ? Durability::kOnDisk : Durability::kCached;
+  const bool compresses = request.gzip || (gzipped() && replaces_input && !request.encoding);
+  const absl::Status written =
+      compresses ? WriteFile(path, Gzip(contents), durability) : WriteFile(path, contents, durability);
   const bool stale = container() == Container::kSavedModel && (changed || !replaces_input);
   return written.ok() && stale ? RemoveFingerprintOf(path) : written;
 }

@@ -20,8 +20,9 @@ enum class Durability : uint8_t {
 absl::Status WriteFile(const std::string& path, std::span<const std::string_view> pieces,
                        Durability durability = Durability::kCached);
 
-inline absl::Status WriteFile(const std::string& path, std::string_view contents) {
-  return WriteFile(path, std::span(&contents, 1));
+inline absl::Status WriteFile(const std::string& path, std::string_view contents,
+                              Durability durability = Durability::kCached) {
+  return WriteFile(path, std::span(&contents, 1), durability);
 }
 
 // A pipe, a device or an open descriptor ("-" is standard output), which is written to and never replaced.

@@ -9,17 +9,18 @@ namespace graft::tag {
 
 namespace map_entry {
 inline constexpr uint32_t kKey = wire::Bytes(1);
+inline constexpr uint32_t kIntegerKey = wire::Varint(1);
 inline constexpr uint32_t kValue = wire::Bytes(2);
 }  // namespace map_entry
 
 namespace saved_model {
-inline constexpr uint32_t kSchemaVersion = wire::Varint(1);
 inline constexpr uint32_t kMetaGraphs = wire::Bytes(2);
 }  // namespace saved_model
 
 namespace meta_graph_def {
 inline constexpr uint32_t kMetaInfoDef = wire::Bytes(1);
 inline constexpr uint32_t kGraphDef = wire::Bytes(2);
+inline constexpr uint32_t kCollectionDef = wire::Bytes(4);
 }  // namespace meta_graph_def
 
 namespace meta_info_def {

@@ -9,6 +9,7 @@ cc_library(
         "scanner.h",
     ],
     hdrs = ["text_format.h"],
+    copts = ["-ftree-vectorize"],
     visibility = [
         "//runtime/io:__pkg__",
         "//tests/models:__pkg__",
@@ -16,6 +17,7 @@ cc_library(
     deps = [
         "//runtime/io:fault",
         "//runtime/io:format",
+        "//runtime/io:rope",
         "//runtime/io:wire",
         "//schema:model_proto",
         "//schema/spelling",

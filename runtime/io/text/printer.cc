@@ -3,9 +3,14 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <deque>
 #include <memory>
+#include <tuple>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "fmt/compile.h"
@@ -17,6 +22,12 @@
 
 namespace graft {
 namespace {
+
+// Text is gathered in a buffer that stays in the cache, and leaves it in pieces of about this size.
+constexpr size_t kPieceBytes = size_t{64} << 10U;
+// Few nodes have attrs that no other has, so the text of a short map is kept. A full memo starts afresh.
+constexpr size_t kMaxMemoizedBytes = 1024;
+constexpr size_t kMaxMemoEntries = size_t{1} << 12U;
 
 struct Escape {
   std::array<char, 4> text;
@@ -35,6 +46,21 @@ const std::array<Escape, 256>& Escapes() {
   return escapes;
 }
 
+// Whether the text is long enough to be tested a vector at a time, and needs no escape.
+bool IsLongAndPlain(std::string_view text) {
+  constexpr size_t kWidth = 16;
+  if (text.size() < kWidth) return false;
+  std::array<uint8_t, kWidth> special{};
+  for (size_t start = 0; start < text.size(); start += kWidth) {
+    const char* block = &text[std::min(start, text.size() - kWidth)];
+    for (size_t i = 0; i < kWidth; ++i) {
+      const auto c = static_cast<int8_t>(block[i]);
+      special[i] |= uint8_t{c < ' '} | uint8_t{c > '~'} | uint8_t{c == '"'} | uint8_t{c == '\''} | uint8_t{c == '\\'};
+    }
+  }
+  return special == std::array<uint8_t, kWidth>{};
+}
+
 // Merges the fields that are given more than once, which text does not allow.
 std::optional<std::string> Normalize(const MessageDescriptor& type, std::string_view bytes) {
   const std::unique_ptr<google::protobuf::Message> message(
@@ -44,26 +70,37 @@ std::optional<std::string> Normalize(const MessageDescriptor& type, std::string_
 
 class Printer {
  public:
-  absl::StatusOr<std::string> Run(const MessageDescriptor& type, std::string_view bytes) && {
-    out_.reserve(3 * bytes.size());
+  explicit Printer(Rope& text) : text_(text) {}
+
+  absl::Status Run(const MessageDescriptor& type, std::string_view bytes) {
     if (!Message(type, bytes, 0)) return absl::InvalidArgumentError(error_);
-    return std::move(out_);
+    text_.AppendCopy(out_);
+    return absl::OkStatus();
   }
 
  private:
+  // One value of a field. Of a map, `value.whole` is a run of entries.
   struct Entry {
     const FieldDescriptor* field;
     wire::Field value;
   };
 
   bool Message(const MessageDescriptor& type, std::string_view bytes, int depth);
+  bool Map(const FieldDescriptor& field, std::string_view entries, int depth);
+  bool SortedMap(const FieldDescriptor& field, std::string_view entries, int depth);
   bool Field(const Entry& entry, int depth);
   void Scalar(const FieldDescriptor& field, uint64_t bits, int depth);
   void Float(float number);
   void String(std::string_view bytes);
   void StartLine(int depth, std::string_view text) {
+    Spill();
     out_.append(2 * static_cast<size_t>(depth), ' ');
     out_ += text;
+  }
+  void Spill() {
+    if (out_.size() < kPieceBytes || memoizing_) return;
+    text_.AppendCopy(out_);
+    out_.clear();
   }
   bool Fail(std::string message) {
     error_ = std::move(message);
@@ -71,8 +108,13 @@ class Printer {
   }
 
   const std::array<Escape, 256>& escapes_ = Escapes();
+  Rope& text_;
+  std::string out_;             // What follows `text_`.
   std::vector<Entry> entries_;  // Those of each message that is being printed, outermost first.
-  std::string out_;
+  // By field, depth and bytes, which may lie in `joined_`.
+  absl::flat_hash_map<std::tuple<const FieldDescriptor*, int, std::string_view>, std::string> memo_;
+  std::deque<std::string> joined_;  // What the wire held in several parts.
+  bool memoizing_ = false;
   std::string error_;
 };
 
@@ -81,7 +123,13 @@ bool Printer::Message(const MessageDescriptor& type, std::string_view bytes, int
   const size_t first = entries_.size();
   uint64_t given = 0;
   bool repeats = false;
-  for (const wire::Field& value : wire::Fields(bytes)) {
+  wire::Reader reader(bytes);
+  for (wire::Field value; reader.Next(value);) {
+    if (entries_.size() > first && entries_.back().value.tag == value.tag && entries_.back().field->is_map()) {
+      std::string_view& run = entries_.back().value.whole;
+      run = {run.begin(), value.whole.end()};
+      continue;
+    }
     const FieldDescriptor* field = type.FindFieldByNumber(static_cast<int>(value.number()));
     if (field == nullptr ||
         (value.type() != WireTypeOf(*field) && (value.type() != wire::kBytes || !field->is_repeated()))) {
@@ -94,29 +142,66 @@ bool Printer::Message(const MessageDescriptor& type, std::string_view bytes, int
   }
   if (repeats) {
     entries_.resize(first);
-    const std::optional<std::string> normal = Normalize(type, bytes);
-    return normal ? Message(type, *normal, depth) : Fail(fmt::format("a {} is corrupt", type.name()));
+    std::optional<std::string> normal = Normalize(type, bytes);
+    if (!normal) return Fail(fmt::format("a {} is corrupt", type.name()));
+    return Message(type, joined_.emplace_back(*std::move(normal)), depth);
   }
 
   // In Protobuf's order, so that equal messages give equal text.
-  const auto before = [](const Entry& a, const Entry& b) {
-    if (a.field != b.field) return a.value.number() < b.value.number();
-    if (!a.field->is_map()) return false;
-    const auto key = [](const Entry& entry) {
-      const wire::Field start = *wire::Fields(entry.value.bytes);
-      return std::pair(wire::StringField(entry.value.bytes, tag::map_entry::kKey),
-                       start.tag == wire::Varint(1) ? start.integer : 0);
-    };
-    return key(a) < key(b);
-  };
   const std::span<Entry> entries = std::span(entries_).subspan(first);
-  if (!std::ranges::is_sorted(entries, before)) std::ranges::stable_sort(entries, before);
-  for (size_t i = first, end = entries_.size(); i < end; ++i) {
-    const Entry entry = entries_[i];
-    const bool is_overridden = entry.field->is_map() && i + 1 < end && !before(entry, entries_[i + 1]);
-    if (!is_overridden && !Field(entry, depth)) return false;
+  const auto number = [](const Entry& entry) { return entry.value.number(); };
+  if (!std::ranges::is_sorted(entries, {}, number)) std::ranges::stable_sort(entries, {}, number);
+  for (size_t i = first, end = entries_.size(); i < end;) {
+    const Entry entry = entries_[i++];
+    std::string_view run = entry.value.whole;
+    if (entry.field->is_map() && i < end && entries_[i].field == entry.field) {
+      std::string& joined = joined_.emplace_back(run);
+      while (i < end && entries_[i].field == entry.field) joined += entries_[i++].value.whole;
+      run = joined;
+    }
+    if (!(entry.field->is_map() ? Map(*entry.field, run, depth) : Field(entry, depth))) return false;
   }
   entries_.resize(first);
+  return true;
+}
+
+bool Printer::Map(const FieldDescriptor& field, std::string_view entries, int depth) {
+  if (entries.size() > kMaxMemoizedBytes) return SortedMap(field, entries, depth);
+  Spill();
+  const std::tuple key(&field, depth, entries);
+  if (const auto known = memo_.find(key); known != memo_.end()) {
+    out_ += known->second;
+    return true;
+  }
+  const size_t start = out_.size();
+  const bool was_memoizing = std::exchange(memoizing_, true);
+  if (!SortedMap(field, entries, depth)) return false;
+  memoizing_ = was_memoizing;
+  if (memo_.size() == kMaxMemoEntries) memo_.clear();
+  memo_.emplace(key, out_.substr(start));
+  return true;
+}
+
+bool Printer::SortedMap(const FieldDescriptor& field, std::string_view entries, int depth) {
+  struct Keyed {
+    std::pair<std::string_view, uint64_t> key;
+    wire::Field entry;
+  };
+  absl::InlinedVector<Keyed, 8> sorted;
+  for (const wire::Field& entry : wire::Fields(entries)) {
+    Keyed& keyed = sorted.emplace_back(Keyed{.entry = entry});
+    for (const wire::Field& part : wire::Fields(entry.bytes)) {
+      if (part.tag == tag::map_entry::kKey) keyed.key.first = part.bytes;
+      if (part.tag == tag::map_entry::kIntegerKey) keyed.key.second = part.integer;
+    }
+  }
+  if (!std::ranges::is_sorted(sorted, {}, &Keyed::key)) std::ranges::stable_sort(sorted, {}, &Keyed::key);
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    if (i + 1 < sorted.size() && sorted[i].key == sorted[i + 1].key) continue;  // The last with a key counts.
+    // Where the whole is new, most of its entries are not.
+    const wire::Field& entry = sorted[i].entry;
+    if (!(sorted.size() > 1 ? Map(field, entry.whole, depth) : Field({&field, entry}, depth))) return false;
+  }
   return true;
 }
 
@@ -194,6 +279,10 @@ void Printer::Float(float number) {
 
 void Printer::String(std::string_view bytes) {
   constexpr size_t kBlockBytes = 1024;
+  if (bytes.size() <= kBlockBytes && IsLongAndPlain(bytes)) {
+    out_ += bytes;
+    return;
+  }
   std::array<char, 4 * kBlockBytes> block;  // NOLINT(*-member-init): too costly for the many short strings.
   for (; !bytes.empty(); bytes.remove_prefix(std::min(bytes.size(), kBlockBytes))) {
     char* end = block.data();
@@ -203,13 +292,20 @@ void Printer::String(std::string_view bytes) {
       end += escape.size;
     }
     out_.append(block.data(), end - block.data());
+    Spill();
   }
 }
 
 }  // namespace
 
+absl::Status BinaryToText(std::string_view binary, std::string_view type, Rope& text) {
+  return Printer(text).Run(*FindMessageType(type), binary);
+}
+
 absl::StatusOr<std::string> BinaryToText(std::string_view binary, std::string_view type) {
-  return Printer().Run(*FindMessageType(type), binary);
+  Rope text;
+  if (absl::Status printed = BinaryToText(binary, type, text); !printed.ok()) return printed;
+  return text.Flatten();
 }
 
 }  // namespace graft

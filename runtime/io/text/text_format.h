@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "runtime/io/format.h"
+#include "runtime/io/rope.h"
 
 namespace graft {
 
@@ -18,6 +19,7 @@ std::optional<Container> TextContainer(std::string_view text);
 absl::StatusOr<std::string> TextToBinary(std::string_view text, std::string_view type);
 
 // Fails if the message has a field that has no name, and so could not be read back.
+absl::Status BinaryToText(std::string_view binary, std::string_view type, Rope& text);
 absl::StatusOr<std::string> BinaryToText(std::string_view binary, std::string_view type);
 
 // "LINE:COLUMN" of the field at `place`, which points into `binary`, the result of TextToBinary.

@@ -39,6 +39,15 @@ TEST(TextFormat, ReadsEveryEscape) {
             "\n");
 }
 
+TEST(TextFormat, EscapesAByteAnywhereInALongString) {
+  for (const std::string escape : {R"(\")", R"(\')", R"(\\)", R"(\037)", R"(\177)", R"(\200)"}) {
+    for (size_t place = 0; place <= 40; ++place) {
+      const std::string text = "s: \"" + std::string(40, '~').insert(place, escape) + "\"\n";
+      EXPECT_EQ(Reprint(text), text);
+    }
+  }
+}
+
 TEST(TextFormat, ReadsThePayloadOfAnAny) {
   EXPECT_THAT(Reprint("any_list { value { [type.googleapis.com/tensorflow.AssetFileDef] { filename: 'f' } } }",
                       "CollectionDef"),
@@ -46,8 +55,24 @@ TEST(TextFormat, ReadsThePayloadOfAnAny) {
 }
 
 TEST(TextFormat, SortsFieldsAndKeys) {
-  EXPECT_EQ(Reprint("attr { key: 'b' value {} } attr { key: 'a' } attr { key: 'b' } name: 'n'", "NodeDef"),
+  EXPECT_EQ(Reprint("attr { key: 'b' value {} } attr { key: 'a' } name: 'n' attr { key: 'b' }", "NodeDef"),
             "name: \"n\"\nattr {\n  key: \"a\"\n}\nattr {\n  key: \"b\"\n}\n");
+}
+
+TEST(TextFormat, IndentsEachRepeatOfAnAttrForItsPlace) {
+  const std::string attr = "attr { key: 'k' value { i: 1 } }";
+  EXPECT_EQ(Reprint("node_def { " + attr + " } " + attr, "FunctionDef"),
+            "node_def {\n  attr {\n    key: \"k\"\n    value {\n      i: 1\n    }\n  }\n}\n"
+            "attr {\n  key: \"k\"\n  value {\n    i: 1\n  }\n}\n");
+}
+
+TEST(TextFormat, PrintsALongTextWhole) {
+  std::string text;
+  for (int i = 0; i < 10'000; ++i) {
+    const std::string key = std::to_string(i % 3 == 0 ? 0 : i) + std::string(i % 1000 == 1 ? 70'000 : 0, 'x');
+    text += "node {\n  attr {\n    key: \"" + key + "\"\n    value {\n      s: \"\\377\"\n    }\n  }\n}\n";
+  }
+  EXPECT_TRUE(Reprint(text, "GraphDef") == text);
 }
 
 TEST(TextFormat, MergesWhatTheWireRepeats) {
