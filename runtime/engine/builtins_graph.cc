@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fmt/format.h"
+#include "runtime/analysis/constants.h"
 #include "runtime/analysis/effects.h"
 #include "runtime/engine/builtins.h"
 #include "runtime/engine/draft.h"
@@ -25,6 +26,14 @@ const Constant* NeedConstant(Matcher& m, Value tensor) {
   return constant;
 }
 
+// The same constant, stored short if it is mostly one repeated element. A weight is read once, however many ask.
+Constant Shortened(Matcher& m, Value tensor, const Constant& constant) {
+  const bool is_weight = constant.bytes.size() >= Arena::kLargeBytes && IsInGraph(tensor);
+  const NodeId source = is_weight ? FindConstNode(m.graph(), tensor.tensor()) : kNoNode;
+  if (source == kNoNode) return Compact(constant);
+  return *graft::ConstantOf(m.module().kinds().Canonical(m.graph().kind(source)));
+}
+
 Value HoldsLiteral(Matcher& m, Args args, bool any_shape) {
   const Constant* constant = NeedConstant(m, args[0]);
   if (constant == nullptr) return Value::Bool(false);
@@ -33,11 +42,12 @@ Value HoldsLiteral(Matcher& m, Args args, bool any_shape) {
   if (made != nullptr && (!any_shape || made->dims.empty())) {
     Constant literal = *made;
     if (any_shape) literal.dims = constant->dims;
-    holds = Identical(Value::Of(constant), Value::Of(&literal));
+    const Constant shortened = Shortened(m, args[0], *constant);
+    holds = shortened.bytes.size() <= literal.bytes.size() && Identical(Value::Of(&shortened), Value::Of(&literal));
     // All NaNs count as equal.
     if (!holds && args[1].is(Type::kFloat) && std::isnan(args[1].number()) &&
         std::ranges::equal(literal.dims, constant->dims)) {
-      holds = Compact(*constant).num_stored() == 1 && std::isnan(ElementAt(*constant, 0).number());
+      holds = shortened.num_stored() == 1 && std::isnan(ElementAt(*constant, 0).number());
     }
   }
   if (!holds)
@@ -90,8 +100,9 @@ Value Elements(Matcher& m, Args args) {
 Value IsFinite(Matcher& m, Args args) {
   const Constant* constant = NeedConstant(m, args[0]);
   if (constant == nullptr || !(IsFloating(constant->dtype) || IsInteger(constant->dtype))) return {};
-  for (int64_t i = 0; IsFloating(constant->dtype) && i < constant->num_stored(); ++i) {
-    if (!std::isfinite(ElementAt(*constant, i).number())) return Value::Bool(false);
+  const Constant shortened = Shortened(m, args[0], *constant);
+  for (int64_t i = 0, count = IsFloating(shortened.dtype) ? shortened.num_stored() : 0; i < count; ++i) {
+    if (!std::isfinite(ElementAt(shortened, i).number())) return Value::Bool(false);
   }
   return Value::Bool(true);
 }

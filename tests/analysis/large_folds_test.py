@@ -57,6 +57,27 @@ def test_a_part_that_declines_stops_the_whole_fold(index):
     assert optimize(lambda: with_subnormal_at(index) * 3).report["rules"] == {}
 
 
+@pytest.mark.parametrize(
+    ("op", "a", "b"),
+    [(tf.multiply, 1e-30, 1e-10), (tf.multiply, 1e30, 1e-40), (tf.subtract, 1.5e-38, 1.4e-38), (tf.add, 1e-40, 1)],
+)
+def test_a_subnormal_operand_or_result_in_the_middle_stops_the_fold(op, a, b):
+    operands = np.ones([2, 5000], np.float32)
+    operands[:, 2500] = a, b
+    assert optimize(lambda: op(*map(tf.constant, operands))).report["rules"] == {}
+
+
+@pytest.mark.parametrize("index", [None, 0, 2500, -1])
+def test_a_weight_is_all_ones_only_if_each_element_is(index):
+    weight = np.ones(5000, np.float32)
+    if index is not None:
+        weight[index] = 2
+    with tf.Graph().as_default() as graph:
+        tf.identity(tf.compat.v1.placeholder(tf.float32, [5000], "x") * weight * weight, "y")
+    optimized = judge.check_graph(graph.as_graph_def(), ["y"], {"x": np.full(5000, 3, np.float32)})
+    assert optimized.count("Mul") == (0 if index is None else 2)
+
+
 def test_a_long_list_of_strings():
     words = [f"word {index}" * (index % 3) for index in range(2_000)] + ["long" * 2_000]
     assert optimize(lambda: tf.reverse(words, [0])).report["rules"] == {"FoldConstant": 1}

@@ -1,9 +1,14 @@
 #include "runtime/analysis/evaluate/arithmetic.h"
 
 #include <Eigen/Core>
+#include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <functional>
+#include <limits>
 
+#include "runtime/analysis/evaluate/numbers.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -95,6 +100,24 @@ bool ApplyFloat(OpId op, Run<T> a, const ConstRun<T>& b) {
   // clang-format on
 }
 
+template <typename Operation>
+GRAFT_WIDEST_VECTORS bool ApplyUnlessSubnormal(const char* __restrict a, const char* __restrict b, int64_t count,
+                                               char* __restrict to) {
+  // Orders numbers by magnitude, but with zero last.
+  const auto rank = [](float number) { return (std::bit_cast<uint32_t>(number) << 1U) - 1; };
+  uint32_t least = UINT32_MAX;
+  for (int64_t i = 0; i < count; ++i) {
+    float x = 0;
+    float y = 0;
+    std::memcpy(&x, a + (i * sizeof(float)), sizeof(float));
+    std::memcpy(&y, b + (i * sizeof(float)), sizeof(float));
+    const float result = Operation()(x, y);
+    std::memcpy(to + (i * sizeof(float)), &result, sizeof(float));
+    least = std::min(least, std::min(std::min(rank(x), rank(y)), rank(result)));
+  }
+  return least > rank(std::numeric_limits<float>::min());
+}
+
 int64_t FloorMod(int64_t x, int64_t y) {
   const int64_t remainder = x % y;
   return remainder != 0 && (remainder < 0) != (y < 0) ? remainder + y : remainder;
@@ -156,6 +179,17 @@ bool ApplyOp(OpId op, DType type, std::span<int64_t> a, const int64_t* b) {
     case op::kDiv: case op::kTruncateDiv: case op::kFloorDiv: case op::kFloorMod: case op::kMod: case op::kTruncateMod:
       return ApplyDivision(op, type, signed_a, signed_b);
     default: return ApplyOrdering(op, signed_a, signed_b);
+  }
+  // clang-format on
+}
+
+bool ApplyToNormalFloats(OpId op, const char* a, const char* b, int64_t count, char* to) {
+  // clang-format off
+  switch (op) {
+    case op::kAdd: case op::kAddV2: return ApplyUnlessSubnormal<std::plus<>>(a, b, count, to);
+    case op::kSub: return ApplyUnlessSubnormal<std::minus<>>(a, b, count, to);
+    case op::kMul: return ApplyUnlessSubnormal<std::multiplies<>>(a, b, count, to);
+    default: return false;
   }
   // clang-format on
 }

@@ -15,6 +15,10 @@ bool ApplyOp(OpId op, DType type, std::span<float> a, const float* b);
 bool ApplyOp(OpId op, DType type, std::span<double> a, const double* b);
 bool ApplyOp(OpId op, DType type, std::span<int64_t> a, const int64_t* b);
 
+// The ops that scale and shift weights, in one pass over unaligned floats. False for any other op, and if it meets a
+// number that LoadNumbers or StoreNumbers would take for a subnormal.
+bool ApplyToNormalFloats(OpId op, const char* a, const char* b, int64_t count, char* to);
+
 // All three are row-major.
 void MultiplyMatrices(const double* a, const double* b, int64_t rows, int64_t inner, int64_t columns, double* product);
 

@@ -21,22 +21,29 @@ bool Compute(Evaluation& e, std::span<ViewReader> operands, int64_t count, char*
   const DType result_type = e.out().dtype;
   T a[kChunkSize];
   T b[kChunkSize];
+  char first_scratch[kChunkSize * sizeof(T)];
   char scratch[kChunkSize * sizeof(T)];
   for (int64_t done = 0; done < count; done += kChunkSize) {
+    char* const result = to + (done * ElementSize(result_type));
     const int64_t size = std::min(kChunkSize, count - done);
-    const auto load = [&](ViewReader& operand, T* numbers) {
-      return LoadNumbers(type, operand.Next(size, scratch), size, numbers, e.accuracy());
+    const auto load = [&](const char* elements, T* numbers) {
+      return LoadNumbers(type, elements, size, numbers, e.accuracy());
     };
-    if (!load(operands[0], a)) return false;
+    const char* first = operands[0].Next(size, first_scratch);
+    const char* second = operands.size() > 1 ? operands[1].Next(size, scratch) : nullptr;
+    if (type == DType::kFloat && ApplyToNormalFloats(e.op(), first, second, size, result)) continue;
+
+    if (!load(first, a)) return false;
     if (e.op() == op::kCast) {
       if (!FitIn(result_type, a, size)) return false;
     } else if (operands.size() == 1 && e.op() != op::kAddN) {
       if (!ApplyOp(e.op(), type, std::span(a, size), a)) return false;
     }
-    for (ViewReader& operand : operands.subspan(1)) {
-      if (!load(operand, b) || !ApplyOp(e.op(), type, std::span(a, size), b)) return false;
+    for (size_t i = 1; i < operands.size(); ++i) {
+      if (!load(i == 1 ? second : operands[i].Next(size, scratch), b)) return false;
+      if (!ApplyOp(e.op(), type, std::span(a, size), b)) return false;
     }
-    if (!StoreNumbers(a, size, result_type, to + (done * ElementSize(result_type)), e.accuracy())) return false;
+    if (!StoreNumbers(a, size, result_type, result, e.accuracy())) return false;
   }
   return true;
 }

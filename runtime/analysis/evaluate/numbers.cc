@@ -61,12 +61,9 @@ void ConvertAll(const char* __restrict from, int64_t count, char* __restrict to)
   }
 }
 
-// The smallest normal number counts, since it may be a subnormal rounded up. This is most of the cost of a multiply.
+// The smallest normal number counts, since it may be a subnormal rounded up.
 template <typename T>
-#if defined(__x86_64__) && !defined(__clang__)
-[[gnu::target_clones("avx2", "default")]]
-#endif
-bool HasSubnormal(const T* numbers, int64_t count) {
+GRAFT_WIDEST_VECTORS bool HasSubnormal(const T* numbers, int64_t count) {
   constexpr T kSmallest = std::numeric_limits<T>::min();
   int found = 0;
   for (int64_t i = 0; i < count; ++i) found |= int{std::abs(numbers[i]) <= kSmallest} & int{numbers[i] != 0};

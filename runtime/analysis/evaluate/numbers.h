@@ -7,6 +7,13 @@
 #include "runtime/analysis/evaluate/evaluate.h"
 #include "schema/dtype.h"
 
+// Compiles a function for AVX2 as well, which is used where the processor has it.
+#if defined(__x86_64__) && !defined(__clang__)
+#define GRAFT_WIDEST_VECTORS [[gnu::target_clones("avx2", "default")]]
+#else
+#define GRAFT_WIDEST_VECTORS
+#endif
+
 namespace graft {
 
 // Kernels work on this many elements at a time, so that their buffers stay in the first-level cache.
