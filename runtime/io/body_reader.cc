@@ -12,6 +12,10 @@
 namespace graft {
 namespace {
 
+// A file is in no order if this many inputs, and this share of all, name a later node.
+constexpr size_t kMinLateInputs = 4096;
+constexpr int64_t kEdgesPerLateInput = 8;
+
 bool IsControl(std::string_view input) { return input.starts_with('^'); }
 
 // In a function, an input names its producer's output, which those who edit by hand rarely expect.
@@ -59,10 +63,15 @@ void BodyReader::Finish() {
   MarkColocated();
   if (!may_have_cycle_ || !faults_.list().empty()) return;
   NodeId on_cycle = kNoNode;
-  TopologicalOrder(graph_, &on_cycle);
-  if (on_cycle == kNoNode) return;
-  faults_.Invalid(graph_.name(on_cycle),
-                  Describe(graph_.name(on_cycle), 0) + " depends on itself, through a cycle that has no NextIteration");
+  const std::vector<NodeId> order = TopologicalOrder(graph_, &on_cycle);
+  if (on_cycle != kNoNode) {
+    const std::string_view name = graph_.name(on_cycle);
+    faults_.Invalid(name, Describe(name, 0) + " depends on itself, through a cycle that has no NextIteration");
+  } else if (function_ == nullptr && pending_.size() >= kMinLateInputs &&
+             std::ssize(pending_) >= graph_.num_edges() / kEdgesPerLateInput) {
+    // Otherwise each step of every pass would miss the cache.
+    graph_.Renumber(order);
+  }
 }
 
 // Returns false if the producer is not there, or not yet.

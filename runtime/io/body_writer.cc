@@ -58,7 +58,7 @@ BodyWriter::BodyWriter(const Module& module, const Function* function, Rope& out
 }
 
 void BodyWriter::WriteParsed(const wire::Field& field) {
-  const NodeId node = next_parsed_++;
+  const NodeId node = graph_.Renumbered(next_parsed_++);
   if (graph_.alive(node)) {
     graph_.Has(node, flag::kRedefined) || NeedsRespelling(node) ? WriteWithNewInputs(node) : out_.Append(field.whole);
   }

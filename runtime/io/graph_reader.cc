@@ -13,6 +13,7 @@
 #include "runtime/io/tags.h"
 #include "runtime/io/wire.h"
 #include "schema/graph.pb.h"
+#include "schema/op_ids.h"
 
 namespace graft {
 namespace {
@@ -41,7 +42,7 @@ class GraphReader {
   void AddResults(const tf::OpDef& signature, Function& function, BodyReader& body);
   void MarkControlOutputs(const tf::FunctionDef& header, Function& function);
   bool AddNodes(std::string_view message, uint32_t node_tag, BodyReader& body);
-  ParsedNode& PseudoNode(std::string_view op, const tf::OpDef::ArgDef& arg, size_t index);
+  ParsedNode& PseudoNode(OpId op, const tf::OpDef::ArgDef& arg, size_t index);
 
   // Parses a field that Protobuf is quick enough for.
   bool Merge(const wire::Field& field, google::protobuf::MessageLite& message) {
@@ -162,7 +163,7 @@ bool GraphReader::ReadFunctionAttrs(Function& function) {
 
 void GraphReader::AddArguments(const tf::OpDef& signature, Function& function, BodyReader& body) {
   for (const tf::OpDef::ArgDef& arg : signature.input_arg()) {
-    const NodeId argument = body.Add(PseudoNode("_Arg", arg, function.arguments.size()), flag::kArgument);
+    const NodeId argument = body.Add(PseudoNode(op::k_Arg, arg, function.arguments.size()), flag::kArgument);
     if (argument != kNoNode) function.arguments.push_back(argument);
   }
 }
@@ -181,7 +182,7 @@ void GraphReader::AddResults(const tf::OpDef& signature, Function& function, Bod
   }
 
   for (const tf::OpDef::ArgDef& arg : signature.output_arg()) {
-    ParsedNode& node = PseudoNode("_Retval", arg, function.results.size());
+    ParsedNode& node = PseudoNode(op::k_Retval, arg, function.results.size());
     const auto value = values.find(arg.name());
     node.inputs.push_back(value == values.end() ? "(undefined):result" : value->second);
     if (node.inputs[0].starts_with('^')) {
@@ -216,7 +217,7 @@ bool GraphReader::AddNodes(std::string_view message, uint32_t node_tag, BodyRead
   return true;
 }
 
-ParsedNode& GraphReader::PseudoNode(std::string_view op, const tf::OpDef::ArgDef& arg, size_t index) {
+ParsedNode& GraphReader::PseudoNode(OpId op, const tf::OpDef::ArgDef& arg, size_t index) {
   // A list gets a placeholder too, which makes its kind irregular.
   Value type = Value::Of(static_cast<DType>(arg.type()));
   for (const std::string* attr : {&arg.type_attr(), &arg.number_attr(), &arg.type_list_attr()}) {
@@ -224,8 +225,7 @@ ParsedNode& GraphReader::PseudoNode(std::string_view op, const tf::OpDef::ArgDef
   }
   node_.source = {};
   node_.name = module_.arena().Copy(arg.name());
-  node_.kind = &module_.kinds().Make(module_.ops().Intern(op),
-                                     {{"T", type}, {"index", Value::Int(static_cast<int64_t>(index))}});
+  node_.kind = &module_.kinds().Make(op, {{"T", type}, {"index", Value::Int(static_cast<int64_t>(index))}});
   node_.device = kEmptyString;
   node_.inputs.clear();
   return node_;

@@ -13,8 +13,6 @@
 namespace graft {
 namespace {
 
-constexpr std::string_view kPlaceholder = "Placeholder";
-
 bool IsPlainPlaceholder(const Graph& graph, NodeId node) {
   return graph.kind(node).Is(fact::kFeedable) && graph.num_inputs(node) == 0;
 }
@@ -131,8 +129,8 @@ class Feeder {
                         Name(tensor), Printable(module_.ops().name(graph_.op(tensor.node)))));
       } else {
         const Value shape = shape_of ? shape_of(module_, tensor) : Value::UnrankedShape();
-        replaced.emplace_back(tensor, &module_.kinds().Make(module_.ops().Intern(kPlaceholder),
-                                                            {{"dtype", Value::Of(type)}, {"shape", shape}}));
+        replaced.emplace_back(tensor,
+                              &module_.kinds().Make(op::kPlaceholder, {{"dtype", Value::Of(type)}, {"shape", shape}}));
       }
     }
     // Later ports go first, since the node may then give its name to port 0.

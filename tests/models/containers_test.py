@@ -83,6 +83,24 @@ def test_graphs_that_were_joined_with_cat(saved_model):
     judge.session(optimized.graph).close()
 
 
+def test_a_large_graph_in_random_order_gets_the_same_rewrites_and_keeps_its_order():
+    ordered, float_type = judge.GraphDef(), {"type": tf.float32.as_datatype_enum}
+    ordered.node.add(name="y0", op="Placeholder", attr={"dtype": float_type})
+    for i in range(1, 4000):
+        for name, op, inputs in (
+            (f"copy{i}", "Identity", [f"y{i - 1}"]),
+            (f"sine{i}", "Sin", [f"copy{i}", f"^y{i // 2}"]),
+            (f"y{i}", "Sub", [f"sine{i}", f"y{i // 3}"]),
+        ):
+            ordered.node.add(name=name, op=op, input=inputs, attr={"T": float_type})
+    order = np.random.default_rng(0).permutation(len(ordered.node)).tolist()
+    shuffled = judge.GraphDef(node=[ordered.node[index] for index in order])
+
+    expected = {node.name: node for node in judge.optimize(ordered).graph.node}
+    assert "copy1" not in expected
+    assert list(judge.optimize(shuffled).graph.node) == [expected[n.name] for n in shuffled.node if n.name in expected]
+
+
 def train(folder):
     model = tf.saved_model.load(str(folder))
     with tf.GradientTape() as tape:

@@ -61,9 +61,11 @@ bool SameAttrs(const Kind& kind, const tf::NodeDef& node) {
          });
 }
 
-bool SameNodes(const Module& module, const Graph& graph, NodeId id, const Nodes& nodes) {
+bool SameNodes(const Module& module, const Graph& graph, NodeId first, const Nodes& nodes) {
+  if (first + nodes.size() > graph.id_limit()) return false;
   for (const tf::NodeDef& node : nodes) {
-    if (id >= graph.id_limit() || graph.name(id) != node.name() || module.ops().name(graph.op(id)) != node.op() ||
+    const NodeId id = graph.Renumbered(first++);
+    if (graph.name(id) != node.name() || module.ops().name(graph.op(id)) != node.op() ||
         module.values()[graph.device(id)].text() != node.device() || !SameAttrs(graph.kind(id), node) ||
         std::ssize(graph.all_inputs(id)) != node.input_size()) {
       return false;
@@ -74,7 +76,6 @@ bool SameNodes(const Module& module, const Graph& graph, NodeId id, const Nodes&
         return false;
       }
     }
-    ++id;
   }
   return true;
 }
