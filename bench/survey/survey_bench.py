@@ -1,12 +1,9 @@
 """Every feature on inputs of many shapes and sizes, to find what is slow or grows too fast."""
 
-import csv
 import math
-import os
 import statistics
 import subprocess
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import TypeVar
 
 from bench.harness import graft, grappler
@@ -15,7 +12,7 @@ from bench.harness.table import Cell, Judged, Table, at_least, at_most, show
 from bench.survey import inputs
 from bench.survey.features import ON_GRAPHS, ON_PIPELINES, ON_RULES, Case, Feature, verify_models, verify_rules
 from bench.survey.rule_files import RULE_FILES
-from tools.workspace import ROOT
+from tests.models import corpus
 
 SMALL, LARGE, HUGE = 10_000, 100_000, 1_000_000
 FEW_RULES, MANY_RULES = 500, 5_000
@@ -170,16 +167,11 @@ def survey_verify(setup: Setup) -> Iterator[Table]:
 
 
 def survey_corpus(setup: Setup) -> Iterator[Table]:
-    corpus = Path(os.environ.get("GRAFT_CORPUS") or ROOT.parent / "shared/corpus")
-    if not corpus.is_dir():
-        print(f"No real models are timed, as there is no corpus at {corpus}. GRAFT_CORPUS names another.\n")
+    if not corpus.MODELS:
         return
-    models = csv.DictReader((corpus / "SOURCES.tsv").read_text().splitlines(), delimiter="\t")
     by_kind: dict[str, list[tuple[float, float]]] = {}
-    for model in models:
-        if "inputs name absent nodes" in model["oddities"]:
-            continue
-        source = corpus / model["path"]
+    for model in filter(corpus.is_valid, corpus.MODELS):
+        source = corpus.CORPUS / model["path"]
         output = setup.scratch / f"corpus{sum(map(len, by_kind.values()))}{source.suffix}"
         result = graft.optimize(source, output, runs=1)
         by_kind.setdefault(model["kind"], []).append((result.file_to_file_ms, result.process_ms))

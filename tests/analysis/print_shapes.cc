@@ -50,6 +50,6 @@ int main(int argc, char** argv) {
       std::cerr << status.message() << "\n";
       return 1;
     }
-    graft::Print(*model->modules().front());
+    for (graft::Module* module : model->modules()) graft::Print(*module);
   }
 }
