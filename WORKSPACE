@@ -4,6 +4,12 @@ load("//tools:dependencies.bzl", "conda_environment", "graft_dependencies")
 
 graft_dependencies()
 
+# Here its `@graft` is this workspace, so its test shares Graft's object files.
+local_repository(
+    name = "custom_optimizer",
+    path = "examples/custom_optimizer",
+)
+
 conda_environment(
     name = "packaging",
     build_file = "//tools:environments/packages.BUILD",

@@ -12,7 +12,7 @@ filegroup(
 
 exports_files(["tutorial/model.pbtxt"])
 
-# A workspace of its own, which this one ignores. The list makes its test run again when one of them changes.
+# A workspace of its own, which `//...` passes over. Tests name its files through this list.
 filegroup(
     name = "custom_optimizer_sources",
     srcs = [

@@ -29,6 +29,7 @@ cc_library(
 
 cc_binary(
     name = "my_graft",
+    visibility = ["//visibility:public"],
     deps = [
         ":division",
         ":spread",

@@ -2,15 +2,25 @@ load("//tools:pytest.bzl", "pytest_test")
 
 pytest_test(
     name = "custom_optimizer_test",
-    timeout = "eternal",
     srcs = ["custom_optimizer_test.py"],
     data = [
         "//examples:custom_optimizer_sources",
         "//tests:judge",
+        "@custom_optimizer//:my_graft",
     ],
-    # It runs a Bazel of its own, in the checkout and on every core.
+)
+
+# It runs a Bazel of its own, in the checkout. Its data only makes it run again when they change.
+pytest_test(
+    name = "workspace_test",
+    size = "large",
+    srcs = ["workspace_test.py"],
+    data = [
+        "//examples:custom_optimizer_sources",
+        "@custom_optimizer//:my_graft",
+    ],
     tags = [
-        "exclusive",
         "no-sandbox",
+        "unsanitized",
     ],
 )
