@@ -1,4 +1,4 @@
-// graft check: reports the mistakes in rule files.
+// `graft check`: reports the mistakes in rule files.
 #include <cstdio>
 #include <string>
 
@@ -31,7 +31,7 @@ absl::Status Check(const Arguments& arguments) {
 const CommandRegistration kRegistration([] {
   return Command{
       .name = "check",
-      .summary = "Report the mistakes in rule files",
+      .summary = "Report the mistakes in rule files.",
       .example = "graft check my.rules\ngraft check my.rules --expand",
       .parameters = {kRuleFilesArgument,
                      {.name = "--expand",

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "authoring/diff/page.h"
@@ -19,9 +20,9 @@ namespace graft::cli {
 namespace {
 
 absl::StatusOr<diff::Diff> CompareFiles(const Arguments& arguments) {
-  absl::StatusOr<PassSet> passes = LoadPasses(arguments);
-  if (!passes.ok()) return passes.status();
-  const ReadOptions options{.op_lists = std::move(passes->op_lists)};
+  absl::StatusOr<std::vector<std::string>> op_lists = ReadOpLists(arguments);
+  if (!op_lists.ok()) return op_lists.status();
+  const ReadOptions options{.op_lists = *std::move(op_lists)};
   Progress progress("reading");
   const absl::StatusOr<Model> before = Model::Read(arguments.Get("A"), options);
   if (!before.ok()) return before.status();

@@ -1,12 +1,10 @@
 // `graft explain`: says where a rule fires, and why it does not elsewhere.
 #include "authoring/explain/explain.h"
 
-#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "cli/command.h"
 #include "cli/pass_flags.h"

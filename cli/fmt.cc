@@ -1,4 +1,4 @@
-// graft fmt: lays rule files out in the canonical way.
+// `graft fmt`: lays rule files out in the canonical way.
 #include <algorithm>
 #include <cstdio>
 #include <iostream>
@@ -57,7 +57,7 @@ absl::Status Fmt(const Arguments& arguments) {
 const CommandRegistration kRegistration([] {
   return Command{
       .name = "fmt",
-      .summary = "Lay rule files out in the canonical way",
+      .summary = "Lay rule files out in the canonical way.",
       .example = "graft fmt my.rules\ngraft fmt --check rules/*.rules",
       .parameters = {{.name = "FILE",
                       .help =

@@ -224,13 +224,10 @@ absl::Status Run(const Arguments& arguments) {
   if (depth < 1 || depth > explain::kMaxPatternDepth)
     return UsageError(fmt::format("--depth is from 1 to {}", explain::kMaxPatternDepth));
 
+  absl::StatusOr<std::vector<std::string>> op_lists = ReadOpLists(arguments);
+  if (!op_lists.ok()) return op_lists.status();
   // A pattern follows edges, which a faulty graph may lack.
-  ReadOptions options{.tolerate_faults = !about_node};
-  for (const std::string& path : arguments.All("--ops")) {
-    absl::StatusOr<std::string> ops = ReadOpList(path);
-    if (!ops.ok()) return ops.status();
-    options.op_lists.push_back(*std::move(ops));
-  }
+  const ReadOptions options{.op_lists = *std::move(op_lists), .tolerate_faults = !about_node};
   absl::StatusOr<Model> model = [&] {
     const Progress progress("reading " + arguments.Get("IN"));
     return Model::Read(arguments.Get("IN"), options);

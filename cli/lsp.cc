@@ -1,4 +1,4 @@
-// graft lsp: serves an editor, on standard input and output.
+// `graft lsp`: serves an editor, on standard input and output.
 #include <unistd.h>
 
 #include <string>
@@ -8,26 +8,21 @@
 #include "authoring/lsp/server.h"
 #include "cli/command.h"
 #include "cli/pass_flags.h"
-#include "runtime/io/model.h"
 
 namespace graft::cli {
 namespace {
 
 absl::Status Lsp(const Arguments& arguments) {
   if (isatty(STDIN_FILENO) != 0) return UsageError("an editor starts `graft lsp`, and talks to it on standard input");
-  std::vector<std::string> op_lists;
-  for (const std::string& path : arguments.All(kOpsFlag.name)) {
-    absl::StatusOr<std::string> ops = ReadOpList(path);
-    if (!ops.ok()) return ops.status();
-    op_lists.push_back(*std::move(ops));
-  }
-  return lsp::Serve(STDIN_FILENO, STDOUT_FILENO, std::move(op_lists));
+  absl::StatusOr<std::vector<std::string>> op_lists = ReadOpLists(arguments);
+  if (!op_lists.ok()) return op_lists.status();
+  return lsp::Serve(STDIN_FILENO, STDOUT_FILENO, *std::move(op_lists));
 }
 
 const CommandRegistration kRegistration([] {
   return Command{
       .name = "lsp",
-      .summary = "Run the language server for rule files",
+      .summary = "Run the language server for rule files.",
       .example = "graft lsp    # As an editor's command for .rules files",
       .parameters = {kOpsFlag,
                      {.name = "--stdio",

@@ -4,8 +4,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
+#include <new>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "CLI/CLI.hpp"
@@ -103,7 +106,21 @@ absl::Status Run(int argc, char** argv) {
   return command.run(Collect(command, *app.get_subcommands().front()));
 }
 
+// Output that was lost, as on a full disk, is a failure too.
+absl::Status RunAndFlush(int argc, char** argv) {
+  absl::Status status;
+  try {
+    status = Run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    status = absl::ResourceExhaustedError("out of memory");
+  } catch (const std::system_error& error) {
+    status = absl::UnavailableError(error.what());
+  }
+  const bool lost = std::fflush(stdout) != 0 || std::ferror(stdout) != 0;
+  return lost ? absl::DataLossError("cannot write to standard output") : status;
+}
+
 }  // namespace
 }  // namespace graft::cli
 
-int main(int argc, char** argv) { return graft::cli::Conclude(graft::cli::Run(argc, argv)); }
+int main(int argc, char** argv) { return graft::cli::Conclude(graft::cli::RunAndFlush(argc, argv)); }

@@ -11,13 +11,21 @@
 
 namespace graft::cli {
 
-absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments) {
-  PassSet passes;
+absl::StatusOr<std::vector<std::string>> ReadOpLists(const Arguments& arguments) {
+  std::vector<std::string> op_lists;
   for (const std::string& path : arguments.All(kOpsFlag.name)) {
     absl::StatusOr<std::string> ops = ReadOpList(path);
     if (!ops.ok()) return ops.status();
-    passes.op_lists.push_back(*std::move(ops));
+    op_lists.push_back(*std::move(ops));
   }
+  return op_lists;
+}
+
+absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments) {
+  absl::StatusOr<std::vector<std::string>> op_lists = ReadOpLists(arguments);
+  if (!op_lists.ok()) return op_lists.status();
+  PassSet passes;
+  passes.op_lists = *std::move(op_lists);
   bool faulty = false;
   for (const std::string& path : arguments.All(kRulesFlag.name)) {
     std::string warnings;

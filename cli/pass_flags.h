@@ -1,6 +1,9 @@
 // The flags that several subcommands share: those that add passes and ops, and those that say how passes run.
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
@@ -59,6 +62,8 @@ inline constexpr Parameter kDisableFlag = {
     .value_name = "RULE,RULE",
 };
 
+// From --ops.
+absl::StatusOr<std::vector<std::string>> ReadOpLists(const Arguments& arguments);
 // The built-in passes, with what --rules and --ops add. Prints every rule file's errors and warnings.
 absl::StatusOr<PassSet> LoadPasses(const Arguments& arguments);
 // From --passes.

@@ -5,17 +5,13 @@
 
 #include "cli/pass_flags.h"
 #include "cli/terminal.h"
-#include "runtime/io/model.h"
 
 namespace graft::cli {
 
 absl::Status ForEachRuleFile(const Arguments& arguments, absl::FunctionRef<bool(const RuleFile&)> use) {
-  compiler::CompileOptions options;
-  for (const std::string& path : arguments.All(kOpsFlag.name)) {
-    absl::StatusOr<std::string> ops = ReadOpList(path);
-    if (!ops.ok()) return ops.status();
-    options.op_lists.push_back(*std::move(ops));
-  }
+  absl::StatusOr<std::vector<std::string>> op_lists = ReadOpLists(arguments);
+  if (!op_lists.ok()) return op_lists.status();
+  const compiler::CompileOptions options{.op_lists = *std::move(op_lists)};
   bool passed = true;
   for (const std::string& path : arguments.All(kRuleFilesArgument.name)) {
     const compiler::Compilation compilation = [&] {

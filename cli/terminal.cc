@@ -40,12 +40,12 @@ bool IsTerminal(std::FILE* stream) {
   return isatty(fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-}  // namespace
-
 bool UseColor(std::FILE* stream) {
   const char* no_color = std::getenv("NO_COLOR");
   return IsTerminal(stream) && (no_color == nullptr || *no_color == '\0');
 }
+
+}  // namespace
 
 std::string Styled(std::FILE* stream, Style style, std::string_view text) {
   constexpr std::array<std::string_view, 5> kCodes = {"1", "2", "1;31", "1;32", "1;33"};  // In the order of Style.
@@ -83,7 +83,7 @@ class Progress::Line {
   using Clock = std::chrono::steady_clock;
 
   void Draw(const std::stop_token& stop) {
-    using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
+    using namespace std::chrono_literals;
     std::unique_lock lock(mutex_);
     std::condition_variable_any timer;
     for (Clock::duration wait = 1s; !timer.wait_for(lock, stop, wait, [&] { return stop.stop_requested(); });

@@ -11,9 +11,7 @@ namespace graft::cli {
 
 enum class Style { kBold, kFaint, kRed, kGreen, kYellow };
 
-// Whether the stream is a terminal, and NO_COLOR is not set.
-bool UseColor(std::FILE* stream);
-// `text`, in that style if UseColor(stream).
+// `text`, in that style if the stream is a terminal and NO_COLOR is not set.
 std::string Styled(std::FILE* stream, Style style, std::string_view text);
 
 // A name from a graph, with control characters spelled as \xNN.

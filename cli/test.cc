@@ -1,4 +1,4 @@
-// graft test: runs the `test` blocks of rule files.
+// `graft test`: runs the `test` blocks of rule files.
 #include <cstdio>
 #include <filesystem>
 #include <optional>
@@ -77,7 +77,7 @@ absl::Status Test(const Arguments& arguments) {
 const CommandRegistration kRegistration([] {
   return Command{
       .name = "test",
-      .summary = "Run the test blocks of rule files",
+      .summary = "Run the test blocks of rule files.",
       .example = "graft test my.rules",
       .parameters = {kRuleFilesArgument,
                      {.name = "--strict",

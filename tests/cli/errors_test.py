@@ -1,8 +1,10 @@
 """Each mistake gets one error that names its place, the right exit status, and leaves every file as it was."""
 
+import subprocess
+
 import pytest
 
-from tests.binary import graft
+from tests.binary import built, graft
 
 
 def refuse(folder, *arguments, status, source="in.pbtxt"):
@@ -135,3 +137,11 @@ def test_a_report_inside_a_saved_model(tmp_path):
     result = graft("optimize", "model/", "-o", "out", "--report", model, status=2, cwd=tmp_path)
     assert "--report must be outside the model's folder model/" in result.stderr
     assert model.read_text() == text
+
+
+@pytest.mark.parametrize("command", ["inspect in.pbtxt --json", "check my.rules --expand", "passes", "--help"])
+def test_output_that_is_lost(folder, command):
+    (folder / "my.rules").write_text("// Longer than any buffer.\n" * 5000 + "rule R { Sin(x) => Cos(x) }\n")
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([built("graft"), *command.split()], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (1, "error: cannot write to standard output\n")
