@@ -8,6 +8,9 @@ from pathlib import Path
 # The checkout, or under Bazel the test's runfiles. Links are not resolved, as they lead out of the latter.
 ROOT = Path(__file__).absolute().parent.parent
 
+# What a sanitized build needs in its environment, for tests that start from an empty one. Otherwise it is empty.
+SANITIZER = {name: value for name, value in os.environ.items() if name == "LD_PRELOAD" or name.endswith("SAN_OPTIONS")}
+
 
 @functools.cache
 def built(path: str) -> Path:

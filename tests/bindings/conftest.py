@@ -1,4 +1,5 @@
 import importlib
+import tarfile
 
 import pytest
 
@@ -7,6 +8,14 @@ from tests.bindings import installed
 installed.install()
 # Here Graft loads before TensorFlow. The example of tf.distribute has them the other way round.
 graft = importlib.import_module("graft")
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("moved here")
+    with tarfile.open(installed.ARCHIVE) as packed:
+        packed.extractall(folder, filter="data")
+    return next(folder.iterdir())
 
 
 @pytest.fixture

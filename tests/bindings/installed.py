@@ -9,7 +9,7 @@ import tempfile
 import venv
 from pathlib import Path
 
-from tests.binary import ROOT
+from tests.binary import ROOT, SANITIZER
 
 DIST = next(path for path in (ROOT / "packages/dist", ROOT / "bazel-bin/packages/dist") if path.is_dir())
 (WHEEL,) = DIST.glob("*.whl")
@@ -19,8 +19,6 @@ DIST = next(path for path in (ROOT / "packages/dist", ROOT / "bazel-bin/packages
 VENV = Path(tempfile.mkdtemp(prefix="graft venv "))
 SITE = VENV / f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 PYTHON = VENV / "bin/python"
-
-SANITIZER = {name: value for name, value in os.environ.items() if name == "LD_PRELOAD" or name.endswith("SAN_OPTIONS")}
 
 
 def run(*command, cwd=None, status=0, **variables):

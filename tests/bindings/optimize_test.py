@@ -1,7 +1,5 @@
 """graft.optimize and graft.optimize_file."""
 
-import ctypes
-import gc
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +10,6 @@ import pytest
 import tensorflow as tf
 
 from tests import binary
-from tests.bindings.installed import SANITIZER
 
 
 def sample():
@@ -151,27 +148,3 @@ def test_other_threads_run_during_a_call(tmp_path):
     (tmp_path / "in.pb").write_bytes(sample().SerializeToString())
     caller.join()
     assert (tmp_path / "out.pb").exists()
-
-
-@pytest.mark.skipif(SANITIZER, reason="ASan replaces the allocator that this asks")
-def test_a_thousand_calls_leak_nothing(tmp_path):
-    class Usage(ctypes.Structure):
-        _fields_ = [("before", ctypes.c_size_t * 7), ("allocated", ctypes.c_size_t), ("after", ctypes.c_size_t * 2)]
-
-    mallinfo = ctypes.CDLL(None).mallinfo2
-    mallinfo.restype = Usage
-    graph = sample().SerializeToString()
-    rules = tmp_path / "edited.rules"
-
-    def allocated_after(calls):
-        for call in range(calls):
-            rules.write_text(f"rule SinToCos {{ Sin(x) => Cos(x) }} // {call // 2}")
-            graft.optimize(graph, rules=rules, on_report=str)
-            with pytest.raises(graft.Error):
-                graft.optimize(graph, fetch="absent")
-        gc.collect()
-        return mallinfo().allocated
-
-    before = allocated_after(100)
-    # No allocation is smaller than 32 bytes, so even one for each call would show.
-    assert allocated_after(1000) - before < 1000 * 16

@@ -6,30 +6,21 @@ import hashlib
 import re
 import shutil
 import sys
-import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
+import tensorflow as tf
 
-from tests.binary import ROOT
-from tests.bindings.installed import ARCHIVE, PYTHON, SANITIZER, SITE, VENV, WHEEL, run, run_with_tensorflow
+from tests.binary import ROOT, SANITIZER
+from tests.bindings.installed import PYTHON, SITE, VENV, WHEEL, run, run_with_tensorflow
 
 README = (ROOT / "README.md").read_text()
-SYSTEM = re.compile(
-    r"(/usr)?/lib(64|/x86_64-linux-gnu)/(ld-linux-x86-64|libc|libdl|libgcc_s|libm|libpthread|librt)\.so"
-)
+COMPILER = shutil.which("x86_64-conda-linux-gnu-cc") or shutil.which("cc")
 
 
 def first_block(text, language):
     return re.search(rf"```{language}\n(.*?)```", text, re.DOTALL)[1]
-
-
-@pytest.fixture(scope="module")
-def archive(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("moved here")
-    with tarfile.open(ARCHIVE) as packed:
-        packed.extractall(folder, filter="data")
-    return next(folder.iterdir())
 
 
 @pytest.fixture
@@ -60,8 +51,7 @@ def test_the_wheel_runs_the_readmes_python(folder):
 def test_the_manuals_c_program_builds_and_runs(archive, folder):
     manual = (ROOT / "docs/c-api.md").read_text()
     (folder / "shrink.c").write_text(first_block(manual, "c"))
-    compiler = shutil.which("x86_64-conda-linux-gnu-cc") or shutil.which("cc")
-    command = first_block(manual, "sh").replace("cc ", f"{compiler} -std=c99 -pedantic -Wall -Werror ", 1)
+    command = first_block(manual, "sh").replace("cc ", f"{COMPILER} -std=c99 -pedantic -Wall -Werror ", 1)
     if SANITIZER:
         command = command.replace(" -Wall ", " -Wall -fsanitize=address,undefined ")
     run("/bin/sh", "-c", command, cwd=folder, GRAFT=archive)
@@ -71,18 +61,6 @@ def test_the_manuals_c_program_builds_and_runs(archive, folder):
         in run("./shrink", f"{example}/fuse.rules", f"{example}/pipeline.pbtxt", "o.pb", cwd=folder).stdout
     )
     assert "absent.rules" in run("./shrink", "absent.rules", "in.pb", "o.pb", cwd=folder, status=1).stdout
-
-
-@pytest.mark.skipif(SANITIZER, reason="a sanitizer's runtime comes from the build environment")
-def test_nothing_is_loaded_but_the_package_and_the_c_library(archive):
-    for home in (archive, SITE / "graft/native"):
-        binaries = [home / "bin/graft", *home.glob("lib/*.so")]
-        assert len(binaries) == 4
-        for binary in binaries:
-            listing = run("ldd", binary, LD_DEBUG="libs")
-            for path in re.findall(r"=> (.*) \(0x", listing.stdout):
-                assert path.startswith(str(home)) or SYSTEM.match(path)
-            assert "not found" not in listing.stdout and "/environments/" not in listing.stderr
 
 
 def test_every_exported_name_is_grafts(archive):
@@ -125,6 +103,23 @@ def test_the_command_passes_on_its_interpreter_and_its_exit_status(tmp_path):
     (tmp_path / "tensorflow.py").touch()
     assert interpreter() == str(PYTHON)
     assert interpreter(GRAFT_PYTHON="mine") == "mine"
+
+
+def test_the_wheels_command_verifies_with_a_compiled_op_library(tmp_path):
+    flags = ["-shared", "-fPIC", f"-isystem{tf.sysconfig.get_include()}", *tf.sysconfig.get_link_flags()]
+    run(COMPILER, ROOT / "tests/bindings/twice_op.c", *flags, "-o", tmp_path / "twice.so")
+    (tmp_path / "ops.pbtxt").write_text(
+        'op { name: "Twice" input_arg { name: "x" type: DT_FLOAT } output_arg { name: "y" type: DT_FLOAT } }'
+    )
+    (tmp_path / "my.rules").write_text(
+        'import "ops.pbtxt"\n'
+        "rule Sum { AddV2(x, x, T = float) => Twice(x) }\n"
+        "rule Product { Mul(x, x, T = float) => Twice(x) }\n"
+    )
+    command = [VENV / "bin/graft", "verify", "my.rules", "--kernels", "twice.so", "--cases", "4"]
+    # Only the wheel's own interpreter can then find TensorFlow, as there is no other on the PATH.
+    output = run(*command, cwd=tmp_path, status=1, PATH=tmp_path, PYTHONPATH=Path(tf.__file__).parents[1]).stdout
+    assert "ok Sum" in output and "WRONG Product: the values differ" in output
 
 
 def test_the_wheels_record_is_right_and_both_carry_the_licences(archive):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pynvim
 from lsprotocol import converters, types
 
-from tests.binary import ROOT, built
+from tests.binary import ROOT, SANITIZER, built
 
 # In a test's text, where the cursor is.
 CURSOR = "‸"
@@ -20,8 +20,7 @@ class Neovim:
     def __init__(self, home):
         (setup,) = re.findall(r"(?ms)^```lua\n(.*?)^```$", (ROOT / "docs/editors.md").read_text())
         (home / "init.lua").write_text(setup.replace("/path/to/graft", str(ROOT)))
-        environment = {"HOME": home, "PATH": f"{built('graft').parent}:{os.defpath}"}
-        environment |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+        environment = {"HOME": home, "PATH": f"{built('graft').parent}:{os.defpath}", **SANITIZER}
         command = ["env", "-i", *(f"{name}={value}" for name, value in environment.items())]
         command += [f"{sys.prefix}/bin/nvim", "--embed", "--headless", "-n", "-i", "NONE", "-u", f"{home}/init.lua"]
         self.nvim = pynvim.attach("child", argv=command)

@@ -1,6 +1,7 @@
 """Gives custom ops something to run: a compiled op library, or Python functions that say what the ops mean."""
 
 import inspect
+import os
 import runpy
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -37,7 +38,7 @@ class Kernels:
             if path.endswith(".py"):
                 self._functions |= runpy.run_path(path)
             else:
-                tf.load_op_library(path)
+                tf.load_op_library(os.path.abspath(path))  # A bare name would be looked for among the system's.
 
     def supply(self, graph: Any, op_lists: Iterable[bytes]) -> None:
         """Turns each node of a custom op that has a Python function into a call of it. Raises if an op has nothing."""
