@@ -8,10 +8,15 @@ INSTALLED = [
     "//tests:judge",
 ]
 
+UNSANITIZED = [
+    "footprint_test.py",
+    "verify_test.py",
+]
+
 pytest_test(
-    name = "footprint_test",
-    srcs = ["footprint_test.py"],
-    data = INSTALLED,
+    name = "unsanitized_test",
+    srcs = UNSANITIZED,
+    data = INSTALLED + ["twice_op.c"],
     tags = ["unsanitized"],
 )
 
@@ -19,10 +24,9 @@ pytest_test(
     name = "bindings_test",
     srcs = glob(
         ["*_test.py"],
-        exclude = ["footprint_test.py"],
+        exclude = UNSANITIZED,
     ),
     data = INSTALLED + [
-        "twice_op.c",
         "//:README.md",
         "//:pyproject.toml",
         "//docs:c-api.md",

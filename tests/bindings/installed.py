@@ -20,6 +20,8 @@ VENV = Path(tempfile.mkdtemp(prefix="graft venv "))
 SITE = VENV / f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 PYTHON = VENV / "bin/python"
 
+COMPILER = shutil.which("x86_64-conda-linux-gnu-cc") or shutil.which("cc")
+
 
 def run(*command, cwd=None, status=0, **variables):
     """Runs a command with none of the test's own environment but the sanitizer's."""

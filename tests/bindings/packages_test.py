@@ -7,16 +7,13 @@ import re
 import shutil
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
-import tensorflow as tf
 
 from tests.binary import ROOT, SANITIZER
-from tests.bindings.installed import PYTHON, SITE, VENV, WHEEL, run, run_with_tensorflow
+from tests.bindings.installed import COMPILER, PYTHON, SITE, VENV, WHEEL, run, run_with_tensorflow
 
 README = (ROOT / "README.md").read_text()
-COMPILER = shutil.which("x86_64-conda-linux-gnu-cc") or shutil.which("cc")
 
 
 def first_block(text, language):
@@ -103,23 +100,6 @@ def test_the_command_passes_on_its_interpreter_and_its_exit_status(tmp_path):
     (tmp_path / "tensorflow.py").touch()
     assert interpreter() == str(PYTHON)
     assert interpreter(GRAFT_PYTHON="mine") == "mine"
-
-
-def test_the_wheels_command_verifies_with_a_compiled_op_library(tmp_path):
-    flags = ["-shared", "-fPIC", f"-isystem{tf.sysconfig.get_include()}", *tf.sysconfig.get_link_flags()]
-    run(COMPILER, ROOT / "tests/bindings/twice_op.c", *flags, "-o", tmp_path / "twice.so")
-    (tmp_path / "ops.pbtxt").write_text(
-        'op { name: "Twice" input_arg { name: "x" type: DT_FLOAT } output_arg { name: "y" type: DT_FLOAT } }'
-    )
-    (tmp_path / "my.rules").write_text(
-        'import "ops.pbtxt"\n'
-        "rule Sum { AddV2(x, x, T = float) => Twice(x) }\n"
-        "rule Product { Mul(x, x, T = float) => Twice(x) }\n"
-    )
-    command = [VENV / "bin/graft", "verify", "my.rules", "--kernels", "twice.so", "--cases", "4"]
-    # Only the wheel's own interpreter can then find TensorFlow, as there is no other on the PATH.
-    output = run(*command, cwd=tmp_path, status=1, PATH=tmp_path, PYTHONPATH=Path(tf.__file__).parents[1]).stdout
-    assert "ok Sum" in output and "WRONG Product: the values differ" in output
 
 
 def test_the_wheels_record_is_right_and_both_carry_the_licences(archive):
