@@ -56,6 +56,7 @@ cc_library(
     deps = [
         ":turn",
         "//runtime/graph",
+        "//schema:elementwise_ops",
         "@conda//:abseil",
     ],
 )
@@ -72,6 +73,7 @@ cc_library(
     deps = [
         ":disjoint_sets",
         "//runtime/graph",
+        "//schema:functional_ops",
         "//schema:op_ids",
         "@conda//:abseil",
     ],
@@ -143,6 +145,7 @@ cc_library(
         ":candidates",
         "//runtime/analysis/shapes",
         "//runtime/io:wire",
+        "//schema:function_attrs",
         "//schema:graph_proto",
         "@conda//:abseil",
     ],
@@ -179,6 +182,7 @@ cc_library(
         ":plan",
         "//runtime/analysis:constants",
         "//runtime/analysis:effects",
+        "//schema:functional_ops",
         "//schema:op_ids",
         "@conda//:abseil",
     ],

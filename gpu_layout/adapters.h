@@ -59,8 +59,8 @@ class Adapters {
   Graph& graph_;
   Arena scratch_;
   absl::flat_hash_map<Key, Tensor> made_;
-  absl::flat_hash_map<std::tuple<Axes, DType, bool, ValueId, NodeId>, NodeId>
-      integers_;  // The last two: device and anchor.
+  // By values, type, whether it is a scalar, device and anchor.
+  absl::flat_hash_map<std::tuple<Axes, DType, bool, ValueId, NodeId>, NodeId> integers_;
   absl::flat_hash_map<std::pair<NodeId, int32_t>, NodeId> anchors_;
   std::vector<NodeId> replaced_;
 };

@@ -5,6 +5,7 @@
 
 #include "gpu_layout/function_header.h"
 #include "runtime/analysis/shapes/shapes.h"
+#include "schema/function_attrs.h"
 
 namespace graft::layout {
 namespace {
@@ -24,9 +25,8 @@ bool HasStateOfItsOwn(const Kind& kind) {
 }
 
 bool CanBeCopied(const Function& function, const GradientNames& saved_gradients) {
-  const auto is_interface = [](const NamedValue& attr) { return attr.name == "_implements"; };
   if ((function.source.empty() && function.header.empty()) || saved_gradients.contains(function.name) ||
-      std::ranges::any_of(function.attrs, is_interface)) {
+      FindFunctionAttr(function.attrs, FunctionAttr::kComposite) != nullptr) {
     return false;
   }
   const Graph& body = function.body;

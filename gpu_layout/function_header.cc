@@ -8,17 +8,11 @@
 #include "gpu_layout/turned_kind.h"
 #include "runtime/io/tags.h"
 #include "runtime/io/wire.h"
+#include "schema/function_attrs.h"
 #include "schema/graph.pb.h"
 
 namespace graft::layout {
 namespace {
-
-constexpr std::string_view kInputShapes = "_input_shapes";
-
-// These pair a function with another that shares its layout.
-bool NamesPartner(const NamedValue& attr) {
-  return attr.name == "forward_function_name" || attr.name == "backward_function_name";
-}
 
 tf::FunctionDef HeaderOf(const Function& function) {
   tf::FunctionDef header;
@@ -61,9 +55,8 @@ const TensorInfo* DescribeVariable(const tf::TensorShapeProto& shape, Arena& are
 std::vector<TensorInfo> DeclaredArguments(const Function& function, Arena& arena) {
   static constexpr Dim kNoSizes[kMaxImageRank] = {kUnknownDim, kUnknownDim, kUnknownDim, kUnknownDim, kUnknownDim};
   const tf::FunctionDef header = HeaderOf(function);
-  const auto listed = std::ranges::find(function.attrs, kInputShapes, &NamedValue::name);
-  const std::span<const Value> shapes =
-      listed == function.attrs.end() ? std::span<const Value>() : listed->value.items();
+  const NamedValue* listed = FindFunctionAttr(function.attrs, FunctionAttr::kInputShapes);
+  const std::span<const Value> shapes = listed == nullptr ? std::span<const Value>() : listed->value.items();
   std::vector<TensorInfo> declared(function.arguments.size());
   for (int i = 0; i < std::min<int64_t>(std::ssize(declared), header.signature().input_arg_size()); ++i) {
     const tf::OpDef::ArgDef& argument = header.signature().input_arg(i);
@@ -94,9 +87,12 @@ void CopyHeader(Module& module, const Function& original, Function& variant, std
   variant.header = module.arena().Copy(SerializeInOrder(header));
   variant.is_stateful = original.is_stateful;
   variant.attrs = original.attrs;
-  std::erase_if(variant.attrs, NamesPartner);
+  // A partner shares the original's layout.
+  std::erase_if(variant.attrs,
+                [](const NamedValue& attr) { return ClassifyFunctionAttr(attr) == FunctionAttr::kPartner; });
   for (NamedValue& attr : variant.attrs) {
-    if (attr.name == kInputShapes) attr.value = TurnedShapes(attr.value, turned_ranks, to, module.arena());
+    if (ClassifyFunctionAttr(attr) == FunctionAttr::kInputShapes)
+      attr.value = TurnedShapes(attr.value, turned_ranks, to, module.arena());
   }
   module.ops().AddFunction(wire::StringField(variant.header, tag::function_def::kSignature));
 }

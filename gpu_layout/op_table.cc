@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "schema/elementwise_ops.h"
 
 namespace graft::layout {
 namespace {
@@ -38,20 +39,15 @@ constexpr OpLayout kTable[] = {
     {kOtherKernel, "vx", kImage, "AvgPool3DGrad", kNarrowFloats},
     {kOtherKernel, "x", kImage, "DepthToSpace SpaceToDepth", kHalfAndFloat},
 
-    {kGeneric, "x", kImage,
-     "Abs Acos Acosh AddN Angle Asin Asinh Atan Atanh Cast Ceil ComplexAbs Conj Cos Cosh Digamma Elu Erf "
-     "Erfc Erfinv Exp Expm1 FakeQuantWithMinMaxArgs Floor Identity Imag Inv Invert IsFinite IsInf IsNan LeakyRelu "
-     "Lgamma Log Log1p LogicalNot Neg OnesLike PreventGradient Real Reciprocal Relu Relu6 Rint Round Rsqrt Selu "
-     "Sigmoid Sign Sin Sinh Snapshot Softplus Softsign Sqrt Square StopGradient Tan Tanh ZerosLike"},
+    // And all of kUnaryElementwise.
+    {kGeneric, "x", kImage, "AddN FakeQuantWithMinMaxArgs Identity PreventGradient Snapshot StopGradient"},
     {kPassing, "x", kImage, "EnsureShape Enter Exit Merge NextIteration"},
     {kGeneric, "x--", kImage, "FakeQuantWithMinMaxVars"},
     {kGeneric, "xx", kImage,
      "EluGrad InvGrad LeakyReluGrad ReciprocalGrad Relu6Grad ReluGrad RsqrtGrad SeluGrad SigmoidGrad SoftplusGrad "
      "SoftsignGrad SqrtGrad TanhGrad"},
-    {kGeneric, "bb", kImage,
-     "Add AddV2 Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex Div DivNoNan Equal FloorDiv FloorMod Greater "
-     "GreaterEqual LeftShift Less LessEqual LogicalAnd LogicalOr Maximum Minimum Mod Mul MulNoNan NotEqual Pow "
-     "RealDiv RightShift SquaredDifference Sub TruncateDiv TruncateMod Xdivy Xlog1py Xlogy"},
+    // And all of kBinaryElementwise.
+    {kGeneric, "bb", kImage, "Equal NotEqual"},
     {kGeneric, "bbb", kImage, "SelectV2"},
     {kGeneric, "xbb", kImage, "ClipByValue"},
     {kGeneric, "bv", kImage, "BroadcastTo"},
@@ -90,6 +86,8 @@ std::span<const OpLayout* const> IndexOpLayouts() {
         if (const auto op = catalogue.Find(name)) (*rows)[*op] = &row;
       }
     }
+    for (const OpId op : op::kUnaryElementwise) (*rows)[op] = (*rows)[op::kIdentity];
+    for (const OpId op : op::kBinaryElementwise) (*rows)[op] = (*rows)[op::kEqual];
     return rows;
   }();
   return *index;

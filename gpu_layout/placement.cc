@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "gpu_layout/disjoint_sets.h"
+#include "schema/functional_ops.h"
 #include "schema/op_ids.h"
 
 namespace graft::layout {
@@ -51,18 +52,8 @@ std::vector<bool> FindNodesOffGpu(const Module& module, const Graph& graph) {
 
 // Whether the functions that it names are placed like any other ops. Those of a dataset, say, are not.
 bool IsPlainCall(const Module& module, const Kind& kind) {
-  constexpr OpId kCalls[] = {op::kBatchFunction,
-                             op::kCase,
-                             op::kFor,
-                             op::kIf,
-                             op::kPartitionedCall,
-                             op::kStatefulPartitionedCall,
-                             op::kStatelessCase,
-                             op::kStatelessIf,
-                             op::kStatelessWhile,
-                             op::kSymbolicGradient,
-                             op::kWhile};
-  return std::ranges::count(kCalls, kind.op) != 0 || module.FindFunction(module.ops().name(kind.op)) != nullptr;
+  return FindFunctionalOp(kind.op) != nullptr || kind.op == op::kBatchFunction || kind.op == op::kFor ||
+         kind.op == op::kSymbolicGradient || module.FindFunction(module.ops().name(kind.op)) != nullptr;
 }
 
 bool PrefersCpu(const NamedValue& attr) {

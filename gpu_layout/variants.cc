@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "gpu_layout/convert.h"
 #include "gpu_layout/function_header.h"
-#include "schema/op_ids.h"
+#include "schema/functional_ops.h"
 
 namespace graft::layout {
 namespace {
@@ -50,13 +50,12 @@ const Kind& Calling(Module& module, const Kind& kind, std::span<const Function* 
   // TensorFlow registers such a gradient for the original, and only in the process that traced it.
   std::vector<NamedValue> attrs = kind.ListAttrs();
   attrs.push_back({kGradientAttr, Value()});
-  if (kind.op >= op::kCatalogueSize) return module.kinds().Make(module.ops().Intern(callees[0]->name), attrs);
-  for (const std::string_view name : {"f", "then_branch", "else_branch", "body", "cond"}) {
-    if (kind.schema->FindAttr(name) >= 0) attrs.push_back({name, next(kind.attr(name))});
-  }
-  if (kind.schema->FindAttr("branches") >= 0) {
-    std::ranges::for_each(kind.attr("branches").items(), next);
-    attrs.push_back({"branches", Value::List(funcs)});
+  const FunctionalOp* op = FindFunctionalOp(kind.op);
+  if (op == nullptr) return module.kinds().Make(module.ops().Intern(callees[0]->name), attrs);
+  for (const std::string_view name : op->callee_attrs()) {
+    const Value old = kind.attr(name);
+    std::ranges::for_each(old.items(), next);
+    attrs.push_back({name, old.is(Value::Type::kList) ? Value::List(funcs) : next(old)});
   }
   return module.kinds().Make(kind.op, attrs);
 }

@@ -127,6 +127,30 @@ cc_library(
 )
 
 cc_library(
+    name = "elementwise_ops",
+    hdrs = ["elementwise_ops.h"],
+    deps = [
+        ":op_ids",
+        ":op_table",
+    ],
+)
+
+cc_library(
+    name = "functional_ops",
+    hdrs = ["functional_ops.h"],
+    deps = [
+        ":op_ids",
+        ":op_table",
+    ],
+)
+
+cc_library(
+    name = "function_attrs",
+    hdrs = ["function_attrs.h"],
+    deps = [":value"],
+)
+
+cc_library(
     name = "builtins",
     srcs = ["builtins.cc"],
     hdrs = ["builtins.h"],

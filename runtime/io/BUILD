@@ -185,6 +185,7 @@ cc_library(
         ":meta_graph",
         ":tensor_name",
         "//runtime/graph",
+        "//schema:function_attrs",
         "//schema:op_ids",
         "@conda//:abseil",
         "@conda//:fmt",

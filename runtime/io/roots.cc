@@ -8,6 +8,7 @@
 #include "runtime/io/fault.h"
 #include "runtime/io/meta_graph.h"
 #include "runtime/io/tensor_name.h"
+#include "schema/function_attrs.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -65,8 +66,8 @@ void MarkReferences(Module& module, const MetaGraph& meta) {
 void MarkImplicitFunctions(Module& module) {
   for (Function* function : module.functions()) {
     // A file with no nodes is a library. And TensorFlow swaps a function for any that implements the same interface.
-    const auto implements = [](const NamedValue& attr) { return attr.name == "api_implements"; };
-    function->kept |= module.graph().num_nodes() == 0 || std::ranges::any_of(function->attrs, implements);
+    function->kept |=
+        module.graph().num_nodes() == 0 || FindFunctionAttr(function->attrs, FunctionAttr::kInterface) != nullptr;
   }
   // A custom op may take a function's name as a string, as TRTEngineOp did.
   for (size_t id = 0; id < module.kinds().size() && !module.functions().empty(); ++id) {

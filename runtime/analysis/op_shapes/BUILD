@@ -37,6 +37,7 @@ cc_library(
         ":tensor_info",
         "//runtime/graph",
         "//schema:arena",
+        "//schema:elementwise_ops",
         "//schema:op_ids",
         "@conda//:abseil",
     ],

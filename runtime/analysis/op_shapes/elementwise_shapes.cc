@@ -1,5 +1,6 @@
 // Ops whose output has its input's shape, or that of its inputs broadcast together.
 #include "runtime/analysis/op_shapes/inference.h"
+#include "schema/elementwise_ops.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -103,32 +104,22 @@ void AddElementwiseShapes(ShapeTable& table) {
   table.Add(ForwardToAll, {op::kSwitch, op::kRefSwitch, op::k_SwitchN});
   table.Add(Exit, {op::kExit, op::kRefExit});
   table.Add(LikeInput<0>, {
-      op::kAbs, op::kAcos, op::kAcosh, op::kAngle, op::kAsin, op::kAsinh, op::kAtan, op::kAtanh, op::kCast, op::kCeil,
-      op::kCheckNumerics, op::kCheckNumericsV2, op::kClipByValue, op::kComplexAbs, op::kConj, op::kCos, op::kCosh,
-      op::kCumprod, op::kCumsum, op::kDigamma, op::kElu, op::kErf, op::kErfc, op::kErfinv, op::kExp, op::kExpm1,
-      op::kFloor, op::kImag, op::kInv, op::kInvert, op::kIsFinite, op::kIsInf, op::kIsNan, op::kLeakyRelu, op::kLgamma,
-      op::kLog, op::kLog1p, op::kLogSoftmax, op::kLogicalNot, op::kNeg, op::kOnesLike, op::kReal, op::kReciprocal,
-      op::kRelu, op::kRelu6, op::kRint, op::kRound, op::kRsqrt, op::kSelu, op::kSigmoid, op::kSign, op::kSin, op::kSinh,
-      op::kSoftmax, op::kSoftplus, op::kSoftsign, op::kSqrt, op::kSquare, op::kTan, op::kTanh, op::kZerosLike,
+      op::kCheckNumerics, op::kCheckNumericsV2, op::kClipByValue, op::kCumprod, op::kCumsum, op::kLogSoftmax,
+      op::kSoftmax,
       op::kInvGrad, op::kReciprocalGrad, op::kRsqrtGrad, op::kSigmoidGrad, op::kSqrtGrad, op::kTanhGrad,
       op::kLRN, op::kLRNGrad, op::kMatrixBandPart, op::kRandomShuffle, op::kReverse, op::kReverseSequence,
       op::kReverseV2, op::kRoll, op::kTensorScatterAdd, op::kTensorScatterUpdate, op::kDequantize,
       op::kFakeQuantWithMinMaxArgs, op::kFakeQuantWithMinMaxVars, op::kFakeQuantWithMinMaxVarsPerChannel,
-      op::kQuantizeAndDequantizeV2, op::kQuantizeAndDequantizeV3, op::kQuantizeAndDequantizeV4, op::kBucketize,
-      op::kAsString, op::kRegexFullMatch, op::kRegexReplace, op::kStaticRegexFullMatch, op::kStaticRegexReplace,
-      op::kStringLength, op::kStringLower, op::kStringStrip, op::kStringToHashBucket, op::kStringToHashBucketFast,
-      op::kStringToHashBucketStrong, op::kStringToNumber, op::kStringUpper});
+      op::kQuantizeAndDequantizeV2, op::kQuantizeAndDequantizeV3, op::kQuantizeAndDequantizeV4, op::kBucketize});
   table.Add(LikeInput<1>, {op::kLowerBound, op::kUpperBound});
   table.Add(AllAlike, {
       op::kAddN, op::kEluGrad, op::kLeakyReluGrad, op::kRelu6Grad, op::kReluGrad, op::kSeluGrad, op::kSoftplusGrad,
       op::kSoftsignGrad});
-  table.Add(BroadcastAll, {
-      op::kAdd, op::kAddV2, op::kAtan2, op::kBitwiseAnd, op::kBitwiseOr, op::kBitwiseXor, op::kComplex, op::kDiv,
-      op::kDivNoNan, op::kFloorDiv, op::kFloorMod, op::kGreater, op::kGreaterEqual, op::kLeftShift, op::kLess,
-      op::kLessEqual, op::kLogicalAnd, op::kLogicalOr, op::kMaximum, op::kMinimum, op::kMod, op::kMul, op::kMulNoNan,
-      op::kPow, op::kRealDiv, op::kRightShift, op::kSelectV2, op::kSquaredDifference, op::kStringJoin, op::kSub,
-      op::kTruncateDiv, op::kTruncateMod, op::kXdivy, op::kXlog1py, op::kXlogy});
   // clang-format on
+  for (const OpId op : op::kUnaryElementwise) table.Add(LikeInput<0>, {op});
+  for (const OpId op : op::kTextElementwise) table.Add(LikeInput<0>, {op});
+  for (const OpId op : op::kBinaryElementwise) table.Add(BroadcastAll, {op});
+  table.Add(BroadcastAll, {op::kSelectV2, op::kStringJoin});
   table.Add(EachLikeInput, {op::kBoostedTreesBucketize});
   table.Add(Equality, {op::kEqual, op::kNotEqual});
   table.Add(Select, {op::kSelect});

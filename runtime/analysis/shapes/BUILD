@@ -20,6 +20,8 @@ cc_library(
         "//runtime/analysis/op_shapes",
         "//runtime/analysis/op_shapes:tensor_info",
         "//runtime/graph",
+        "//schema:function_attrs",
+        "//schema:functional_ops",
         "//schema:op_ids",
         "//schema:value",
         "@conda//:abseil",

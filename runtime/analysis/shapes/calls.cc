@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "schema/op_ids.h"
+#include "schema/function_attrs.h"
+#include "schema/functional_ops.h"
 
 namespace graft {
 namespace {
@@ -58,44 +59,25 @@ std::vector<TensorInfo> SolveBranches(SolverContext& context, const Call& call, 
 
 }  // namespace
 
-bool IsInterchangeable(const Function& function) {
-  return std::ranges::any_of(function.attrs, [](const NamedValue& attr) { return attr.name == "api_implements"; });
-}
-
 Call DescribeCall(const Module& module, const Kind& kind) {
   if (!kind.regular) return {};
   Call call;
   const auto add = [&](Value func) {
     call.callees.push_back(func.is(Value::Type::kFunc) ? module.FindFunction(func.func().name) : nullptr);
   };
-  switch (kind.op) {
-    case op::kPartitionedCall:
-    case op::kStatefulPartitionedCall:
-      add(kind.attr("f"));
-      break;
-    case op::kIf:
-    case op::kStatelessIf:
-      add(kind.attr("then_branch"));
-      add(kind.attr("else_branch"));
-      call.first_argument = 1;
-      break;
-    case op::kCase:
-    case op::kStatelessCase:
-      std::ranges::for_each(kind.attr("branches").items(), add);
-      call.first_argument = 1;
-      break;
-    case op::kWhile:
-    case op::kStatelessWhile:
-      add(kind.attr("body"));
-      add(kind.attr("cond"));
-      call.loops = true;
-      break;
-    default:
-      call.callees.push_back(module.FindFunction(kind.schema->name));
+  if (const FunctionalOp* op = FindFunctionalOp(kind.op)) {
+    call.first_argument = op->first_argument();
+    call.loops = op->form == FunctionalOp::kWhile;
+    for (const std::string_view name : op->callee_attrs()) {
+      const Value funcs = kind.attr(name);
+      std::ranges::for_each(funcs.is(Value::Type::kList) ? funcs.items() : std::span(&funcs, 1), add);
+    }
+  } else {
+    call.callees.push_back(module.FindFunction(kind.schema->name));
   }
   const auto fits = [&](const Function* callee) {
     return callee != nullptr && std::ssize(callee->arguments) == kind.num_inputs - call.first_argument &&
-           !IsInterchangeable(*callee);
+           FindFunctionAttr(callee->attrs, FunctionAttr::kInterface) == nullptr;
   };
   return std::ranges::all_of(call.callees, fits) ? call : Call();
 }

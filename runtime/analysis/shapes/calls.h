@@ -20,9 +20,6 @@ struct Call {
 
 Call DescribeCall(const Module& module, const Kind& kind);
 
-// Whether TensorFlow may swap the function for another, or call it in another's place.
-bool IsInterchangeable(const Function& function);
-
 // The outputs of a call, If, Case or While, found by solving the functions for these inputs. May be empty.
 std::span<TensorInfo> InferCall(SolverContext& context, const Kind& kind, std::span<const TensorInfo* const> inputs);
 

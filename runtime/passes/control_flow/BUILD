@@ -15,6 +15,7 @@ cc_library(
         "//runtime/analysis:effects",
         "//runtime/engine:pass",
         "//runtime/graph",
+        "//schema:functional_ops",
         "//schema:op_ids",
         "@conda//:abseil",
     ],

@@ -9,7 +9,7 @@
 #include "runtime/analysis/effects.h"
 #include "runtime/analysis/shapes/shapes.h"
 #include "schema/constant.h"
-#include "schema/op_ids.h"
+#include "schema/functional_ops.h"
 
 namespace graft {
 namespace {
@@ -18,15 +18,12 @@ namespace {
 // on its function even in a session that has it off, which changes bits. A branch does not.
 constexpr std::string_view kAsWritten = "\x52\x05\x52\x03\x98\x01\x01";
 
-bool IsIf(OpId op) { return op == op::kIf || op == op::kStatelessIf; }
-bool IsCase(OpId op) { return op == op::kCase || op == op::kStatelessCase; }
-
 // Unknown unless the selector is a scalar bool or integer.
-Value TakenBranch(const Kind& kind, const Constant& selector) {
+Value TakenBranch(const FunctionalOp& op, const Kind& kind, const Constant& selector) {
   const Value choice = selector.dims.empty() ? ElementAt(selector, 0) : Value();
   if (!choice.is(Value::Type::kBool) && !choice.is(Value::Type::kInt)) return {};
-  if (IsIf(kind.op)) return kind.attr(choice.integer() != 0 ? "then_branch" : "else_branch");
-  const std::span<const Value> branches = kind.attr("branches").items();
+  if (op.form == FunctionalOp::kIf) return kind.attr(op.callee_attrs()[choice.integer() != 0 ? 0 : 1]);
+  const std::span<const Value> branches = kind.attr(op.callee_attrs()[0]).items();
   if (branches.empty()) return {};
   return choice.integer() >= 0 && choice.integer() < std::ssize(branches) ? branches[choice.integer()]
                                                                           : branches.back();
@@ -41,7 +38,7 @@ bool MayBeTrainedAsAGraph(const Module& module) {
   });
 }
 
-const Kind& CallOf(Module& module, const Kind& kind, Value branch) {
+const Kind& CallOf(Module& module, const FunctionalOp& op, const Kind& kind, Value branch) {
   std::vector<NamedValue> attrs = kind.ListAttrs();
   std::erase_if(attrs, [](const NamedValue& attr) {
     return !attr.name.starts_with('_') || attr.name == "_lower_using_switch_merge";
@@ -59,13 +56,13 @@ const Kind& CallOf(Module& module, const Kind& kind, Value branch) {
   }
   attrs.insert(attrs.end(), {{"f", branch}, {"Tin", kind.attr("Tin")}, {"Tout", kind.attr("Tout")}});
   attrs.push_back({"config_proto", Value::String(kAsWritten)});
-  const bool stateful = kind.op == op::kIf || kind.op == op::kCase;
-  return module.kinds().Make(stateful ? op::kStatefulPartitionedCall : op::kPartitionedCall, attrs);
+  return module.kinds().Make(kCallOp.op(kind.op == op.stateful), attrs);
 }
 
 void CallBranchesIn(PassContext& context, Graph& graph, std::optional<bool>& may_be_trained) {
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
-    if (!IsIf(graph.op(node)) && !IsCase(graph.op(node))) continue;
+    const FunctionalOp* op = FindFunctionalOp(graph.op(node));
+    if (op == nullptr || !op->branches()) continue;
     if (graph.Has(node, flag::kErased | flag::kFed) || !graph.well_formed(node)) continue;
     const Tensor selector = graph.input(node, 0);
     const Constant* value = FindConstant(graph, selector);
@@ -81,10 +78,10 @@ void CallBranchesIn(PassContext& context, Graph& graph, std::optional<bool>& may
       decline("the graph has variables, and TensorFlow could not differentiate a call in its place", 2);
       continue;
     }
-    const Value branch = TakenBranch(graph.kind(node), *value);
+    const Value branch = TakenBranch(*op, graph.kind(node), *value);
     if (!branch.is(Value::Type::kFunc) || !context.Admit(context.Rule(kBranchRule), graph, node)) continue;
     const std::vector<Tensor> arguments(graph.inputs(node).begin() + 1, graph.inputs(node).end());
-    graph.SetKind(node, CallOf(context.module(), graph.kind(node), branch));
+    graph.SetKind(node, CallOf(context.module(), *op, graph.kind(node), branch));
     graph.SetInputs(node, arguments);
     graph.AddControl(node, selector.node);
     context.shapes().Forget(graph, node);

@@ -10,6 +10,8 @@ cc_library(
         "//runtime/passes/data:emitter",
         "//runtime/passes/data:pass_parts",
         "//runtime/passes/data:surroundings",
+        "//schema:function_attrs",
+        "//schema:functional_ops",
     ],
     alwayslink = True,
 )

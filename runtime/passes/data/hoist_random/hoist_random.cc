@@ -13,6 +13,7 @@
 #include "runtime/passes/data/hoist_random/stateless_copies.h"
 #include "runtime/passes/data/skip_log.h"
 #include "runtime/passes/data/surroundings.h"
+#include "schema/functional_ops.h"
 #include "schema/op_ids.h"
 
 namespace graft::data {
@@ -215,7 +216,7 @@ class Hoister {
     if (readers.empty()) return std::nullopt;
     const auto [reader, index] = readers.front();
     const Kind& kind = reader.kind();
-    const bool returns = index < 0 && (kind.op == op::kPartitionedCall || kind.op == op::kStatefulPartitionedCall);
+    const bool returns = index < 0 && FindFunctionalOp(kind.op) == &kCallOp;
     const bool reads_once =
         IsStage(kind) && !StageIs(kind.op, stage::kRereads) && (index == 0 || !kind.Is(fact::kCallsFunction));
     if (readers.size() > 1) {

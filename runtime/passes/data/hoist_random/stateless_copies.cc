@@ -8,6 +8,8 @@
 #include "runtime/analysis/shapes/calls.h"
 #include "runtime/analysis/shapes/shapes.h"
 #include "runtime/passes/data/surroundings.h"
+#include "schema/function_attrs.h"
+#include "schema/functional_ops.h"
 #include "schema/op_ids.h"
 
 namespace graft::data {
@@ -43,13 +45,9 @@ bool IsRandom(const Kind& kind) {
   return kind.Is(fact::kEffects) && kind.regular && kind.schema->FindAttr("seed2") >= 0 && !IsStage(kind);
 }
 
-OpId CallOp(OpId op, bool is_stateful) {
-  constexpr std::pair<OpId, OpId> kPairs[] = {
-      {op::kIf, op::kStatelessIf}, {op::kCase, op::kStatelessCase}, {op::kWhile, op::kStatelessWhile}};
-  for (const auto& [stateful, stateless] : kPairs) {
-    if (op == stateful || op == stateless) return is_stateful ? stateful : stateless;
-  }
-  return is_stateful ? op::kStatefulPartitionedCall : op::kPartitionedCall;
+std::vector<NamedValue> DeclaredBy(const OpSchema& schema, std::vector<NamedValue> attrs) {
+  std::erase_if(attrs, [&](const NamedValue& attr) { return schema.FindAttr(attr.name) < 0; });
+  return attrs;
 }
 
 // Another seed, unrelated to this one.
@@ -159,7 +157,9 @@ const Function& StatelessCopies::Copy(Function& function, Seeded seeded, Sources
                                                                  position, " ", is_loop_body, " ", num_streams_));
   made->attrs = function.attrs;
   std::erase_if(made->attrs, [](const NamedValue& attr) {
-    return attr.name == "_input_shapes" || attr.name == "_implements" || attr.name.ends_with("ward_function_name");
+    const FunctionAttr meaning = ClassifyFunctionAttr(attr);
+    return meaning == FunctionAttr::kInputShapes || meaning == FunctionAttr::kPartner ||
+           meaning == FunctionAttr::kComposite;
   });
   const std::span<const NodeId> originals = function.arguments;
   std::vector<Tensor> arguments = CopyArguments(module_, *made, function, originals.first(position));
@@ -229,9 +229,7 @@ void StatelessCopies::RewriteOp(Place original, Place copy, Source source, Tenso
   std::vector<NamedValue> attrs = kind.ListAttrs();
   attrs.push_back({"Tshape", kind.attr("T")});
   if (kind.op == op::kRandomUniformInt) attrs.push_back({"dtype", kind.attr("Tout")});
-  const OpSchema& schema = *module_.ops().schema(op);
-  std::erase_if(attrs, [&](const NamedValue& attr) { return schema.FindAttr(attr.name) < 0; });
-  emit.Redefine(copy.node, op, inputs, attrs);
+  emit.Redefine(copy.node, op, inputs, DeclaredBy(*module_.ops().schema(op), std::move(attrs)));
 }
 
 void StatelessCopies::RewriteCall(Place copy, const Callees& callees, Sources sources, const Seeds& seeds) {
@@ -261,22 +259,18 @@ void StatelessCopies::RewriteCall(Place copy, const Callees& callees, Sources so
   std::vector<Value> shapes(ElementShapes(kind).begin(), ElementShapes(kind).end());
   if (callees.loops && !shapes.empty()) shapes.insert(shapes.end(), sources.count(), emit.Shape({Value::Int(2)}));
 
-  // Each op takes those of these that it declares.
-  const OpId op = CallOp(kind.op, is_stateful);
+  const FunctionalOp* listed = FindFunctionalOp(kind.op);
+  const FunctionalOp& call = listed != nullptr ? *listed : kCallOp;
   std::vector<NamedValue> attrs = kind.ListAttrs();
-  attrs.insert(attrs.end(), {{"f", funcs.front()},
-                             {"then_branch", funcs.front()},
-                             {"else_branch", funcs.back()},
-                             {"branches", emit.List(funcs)},
-                             {"body", funcs.front()},
-                             {"cond", funcs.back()},
-                             {"T", types_of(made->arguments)},
+  for (size_t i = 0; const std::string_view name : call.callee_attrs())
+    attrs.push_back({name, call.form == FunctionalOp::kCase ? emit.List(funcs) : funcs[i++]});
+  // Each op takes those of these that it declares.
+  attrs.insert(attrs.end(), {{"T", types_of(made->arguments)},
                              {"Tin", types_of(made->arguments)},
                              {"Tout", types_of(made->results)},
                              {"output_shapes", emit.List(shapes)}});
-  const OpSchema& schema = *module_.ops().schema(op);
-  std::erase_if(attrs, [&](const NamedValue& attr) { return schema.FindAttr(attr.name) < 0; });
-  emit.Redefine(copy.node, op, inputs, attrs);
+  const OpId op = call.op(is_stateful);
+  emit.Redefine(copy.node, op, inputs, DeclaredBy(*module_.ops().schema(op), std::move(attrs)));
 }
 
 }  // namespace graft::data

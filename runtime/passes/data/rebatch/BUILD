@@ -16,6 +16,7 @@ cc_library(
         "//runtime/passes/data:emitter",
         "//runtime/passes/data:pass_parts",
         "//runtime/passes/data:surroundings",
+        "//schema:elementwise_ops",
     ],
     alwayslink = True,
 )

@@ -12,6 +12,7 @@
 #include "runtime/analysis/shapes/calls.h"
 #include "runtime/analysis/shapes/shapes.h"
 #include "runtime/graph/order.h"
+#include "schema/elementwise_ops.h"
 #include "schema/op_ids.h"
 
 namespace graft::data {
@@ -143,22 +144,13 @@ constexpr std::array<Check, op::kCatalogueSize> kChecks = [] {
   const auto add = [&checks](Check check, std::initializer_list<OpId> ops) {
     for (const OpId op : ops) checks[op] = check;
   };
-  // clang-format off
-  add(Broadcasts, {
-      kAdd, kAddN, kAddV2, kApproximateEqual, kAtan2, kBiasAdd, kBitwiseAnd, kBitwiseOr, kBitwiseXor, kClipByValue,
-      kComplex, kDiv, kDivNoNan, kEqual, kFloorDiv, kFloorMod, kGreater, kGreaterEqual, kLeftShift, kLess, kLessEqual,
-      kLogicalAnd, kLogicalOr, kMaximum, kMinimum, kMod, kMul, kMulNoNan, kNotEqual, kPow, kRealDiv, kRightShift,
-      kSelectV2, kSquaredDifference, kStringJoin, kSub, kSubstr, kTruncateDiv, kTruncateMod, kXdivy, kXlog1py, kXlogy});
-  add(OnLastAxes<0>, {
-      kAbs, kAcos, kAcosh, kAngle, kAsString, kAsin, kAsinh, kAtan, kAtanh, kBucketize, kCast, kCeil, kCheckNumerics,
-      kCheckNumericsV2, kComplexAbs, kConj, kCos, kCosh, kDecodeBase64, kDecodeRaw, kDigamma, kElu, kEncodeBase64, kErf,
-      kErfc, kErfinv, kExp, kExpm1, kFloor, kIdentity, kImag, kInv, kInvert, kIsFinite, kIsInf, kIsNan, kLeakyRelu,
-      kLgamma, kLog, kLog1p, kLogicalNot, kNeg, kOnesLike, kPopulationCount, kPreventGradient, kReal, kReciprocal,
-      kRegexFullMatch, kRegexReplace, kRelu, kRelu6, kRint, kRound, kRsqrt, kSelu, kSigmoid, kSign, kSin, kSinh,
-      kSnapshot, kSoftplus, kSoftsign, kSqrt, kSquare, kStaticRegexFullMatch, kStaticRegexReplace, kStopGradient,
-      kStringLength, kStringLower, kStringStrip, kStringToHashBucket, kStringToHashBucketFast,
-      kStringToHashBucketStrong, kStringToNumber, kStringUpper, kTan, kTanh, kZerosLike});
-  // clang-format on
+  for (const OpId op : kUnaryElementwise) checks[op] = OnLastAxes<0>;
+  for (const OpId op : kTextElementwise) checks[op] = OnLastAxes<0>;
+  for (const OpId op : kBinaryElementwise) checks[op] = Broadcasts;
+  add(Broadcasts,
+      {kAddN, kApproximateEqual, kBiasAdd, kClipByValue, kEqual, kNotEqual, kSelectV2, kStringJoin, kSubstr});
+  add(OnLastAxes<0>, {kBucketize, kCheckNumerics, kCheckNumericsV2, kDecodeBase64, kDecodeRaw, kEncodeBase64, kIdentity,
+                      kPopulationCount, kPreventGradient, kSnapshot, kStopGradient});
   add(OnLastAxes<1>, {kAdjustHue, kAdjustSaturation, kHSVToRGB, kLogSoftmax, kRGBToHSV, kSoftmax});
   add(OnLastAxes<3>, {kResizeArea, kResizeBicubic, kResizeBilinear, kResizeNearestNeighbor, kScaleAndTranslate});
   add(AlongAxes, {kAll, kAny, kArgMax, kArgMin, kMax, kMin, kReverseV2});
