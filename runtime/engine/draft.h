@@ -1,9 +1,11 @@
 // The nodes and functions that a rule has asked for. None is in the graph until a rewrite commits.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "runtime/analysis/evaluate/evaluate.h"
@@ -71,6 +73,11 @@ class Draft {
   Function* FindFunction(std::string_view name) const;
   // Moves the new functions that `kind` needs into the library.
   void CommitFunctions(const Kind& kind);
+  // For work on new functions that later rewrites may spare. It is done when the sweep is over.
+  void Defer(std::function<void()> work) { deferred_.push_back(std::move(work)); }
+  void DoDeferred() {
+    for (const std::function<void()>& work : std::exchange(deferred_, {})) work();
+  }
 
  private:
   const Kind& KindOfDraft(NodeId node);
@@ -84,6 +91,7 @@ class Draft {
   Arena arena_;
   std::vector<Node> nodes_;
   std::vector<std::unique_ptr<Function>> functions_;
+  std::vector<std::function<void()>> deferred_;
   Accuracy accuracy_ = Accuracy::kExact;
   bool dry_run_ = false;
   bool gave_up_on_large_fold_ = false;

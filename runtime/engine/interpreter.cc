@@ -300,6 +300,7 @@ absl::StatusOr<std::vector<Tensor>> BuildGraph(const program::Program& program, 
       tensors.push_back(placed.value_or(Tensor()));
     }
   }
+  matcher.draft().DoDeferred();
   if (!built) return absl::InvalidArgumentError(matcher.reason().Take());
   return tensors;
 }

@@ -4,6 +4,7 @@
 
 #include "absl/base/prefetch.h"
 #include "fmt/format.h"
+#include "runtime/engine/draft.h"
 #include "runtime/engine/externs.h"
 #include "runtime/graph/order.h"
 
@@ -86,6 +87,7 @@ class Driver {
     for (int round = 1;; ++round) {
       const int64_t rewrites_before = context_.num_rewrites();
       SweepAll();
+      matcher_.draft().DoDeferred();
       if (!status_.ok() || context_.num_rewrites() == rewrites_before) return status_;
       if (!context_.MayRepeat(round, /*may_cycle=*/true)) return status_;
       context_.ResetAnalyses();

@@ -153,6 +153,19 @@ LEFT = {
         lambda: (Dataset.range(5).map(lambda x: x + NUMBERS[7], 2).map(lambda x: WORDS[x])),
         ["Range", "ParallelMap"],
     ),
+    "several maps and a batch": (
+        lambda: Dataset.range(9).map(square, 2).map(lambda x: x + NUMBERS[7]).map(tf.negative).map(structured).batch(4),
+        ["Range", "MapAndBatch"],
+    ),
+    "several maps and a filter": (
+        lambda: Dataset.range(9)
+        .map(square)
+        .map(fails_at(4))
+        .map(tf.zeros_like)
+        .filter(lambda x: x < 9)
+        .ignore_errors(),
+        ["Range", "Map", "Filter", "Map", "IgnoreErrors"],
+    ),
     "an unused result that fails": (
         lambda: Dataset.range(5).map(lambda x: (x, fails_at(2)(x))).map(lambda x, _: x).ignore_errors(),
         ["Range", "Map", "IgnoreErrors"],
@@ -296,7 +309,23 @@ def test_a_long_chain_of_maps_is_fused_in_pieces():
     dataset = Dataset.range(3)
     for _ in range(40):
         dataset = dataset.map(lambda x: x * 3 + 1)
-    assert judge.check_dataset(dataset).count("MapDataset") == 2
+    optimized = judge.check_dataset(dataset)
+    assert (optimized.count("MapDataset"), len(optimized.graph.library.function)) == (2, 2)
+
+
+def test_a_fused_map_may_be_fused_again_for_only_one_of_its_readers():
+    rules = f"""
+        import "{ROOT}/rules/datasets.rules"
+        rule FuseShared {{
+          MapDataset(shared MapDataset(x, a, f = f), b, f = g) => MapDataset(x, [a..., b...], f = compose(f, g), ...)
+        }}"""
+    with tf.Graph().as_default() as graph:
+        two = Dataset.range(4).map(square).map(lambda x: x + 1)
+        both = two.concatenate(two.map(tf.negative).map(lambda x: x * 2))
+        tf.identity(tf.compat.v1.data.make_one_shot_iterator(both).get_next(), name="next")
+    optimized = judge.optimize(graph.as_graph_def(), fetch=["next"], passes="custom,prune", rules=rules)
+    assert (optimized.fired("FuseShared"), optimized.count("PartitionedCall")) == (3, 0)
+    assert drain(optimized.graph, "next:0", []) == [1, 2, 5, 10, -2, -4, -10, -20]
 
 
 def test_a_rule_author_can_compose_functions_with_effects():

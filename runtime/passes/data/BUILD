@@ -52,6 +52,8 @@ cc_library(
 cc_library(
     name = "externs",
     srcs = [
+        "chains.cc",
+        "chains.h",
         "compose.cc",
         "externs.cc",
         "one_thread.cc",
@@ -62,6 +64,8 @@ cc_library(
         ":emitter",
         ":surroundings",
         "//runtime/engine:rules",
+        "//schema:function_attrs",
+        "//schema:functional_ops",
     ],
     alwayslink = True,
 )

@@ -11,15 +11,19 @@
 #include "runtime/engine/draft.h"
 #include "runtime/engine/externs.h"
 #include "runtime/engine/pass_context.h"
+#include "runtime/passes/data/chains.h"
 #include "runtime/passes/data/emitter.h"
 #include "runtime/passes/data/one_thread.h"
 #include "runtime/passes/data/stages.h"
+#include "schema/function_attrs.h"
+#include "schema/functional_ops.h"
 #include "schema/op_ids.h"
 
 namespace graft::data {
 namespace {
 
-// Each composition copies its parts, so without a limit a chain of stages would take quadratic time.
+// A rewrite takes time for all the captures so far, and `conjoin` for all the nodes. This keeps a chain of stages
+// linear.
 constexpr int64_t kMaxParts = 32;
 // The count is in the name, as in "joins_3_composed_...": TensorFlow loads no SavedModel with a function attr of ours.
 constexpr std::string_view kPartsPrefix = "joins_";
@@ -34,14 +38,13 @@ int64_t NumParts(const Function& function) {
 
 // Any other attr, such as _XlaMustCompile, says how the body is run.
 bool OnlyDescribes(const NamedValue& attr) {
-  constexpr std::array<std::string_view, 5> kNames = {"_construction_context", "_disable_call_shape_inference",
-                                                      "_input_shapes", "_original_func_name", "_tf_data_function"};
-  return std::ranges::find(kNames, attr.name) != kNames.end();
+  const FunctionAttr meaning = ClassifyFunctionAttr(attr);
+  return meaning == FunctionAttr::kNote || meaning == FunctionAttr::kInputShapes;
 }
 
 // It may be one that the rule has just made. Null if there is none, or if it is a template.
-const Function* ConcreteFunction(Matcher& matcher, Value func) {
-  const Function* function = matcher.draft().FindFunction(func.func().name);
+Function* ConcreteFunction(Matcher& matcher, Value func) {
+  Function* function = matcher.draft().FindFunction(func.func().name);
   return function != nullptr && IsConcrete(*function, func.func()) ? function : nullptr;
 }
 
@@ -53,48 +56,24 @@ Tensor AsVerdict(Emitter& emit, Tensor result) { return emit.Op(op::kReshape, {r
 class Combination {
  public:
   Combination(Matcher& matcher, Args args)
-      : matcher_(matcher), module_(matcher.module()), first_(Find(args[0])), second_(Find(args[1])) {}
+      : matcher_(matcher),
+        module_(matcher.module()),
+        chains_(matcher.Analysis<Chains>()),
+        first_(Find(args[0])),
+        second_(Find(args[1])) {}
 
-  Value WithVerdict() {
-    if (!IsPredicate(second_)) return {};
-    const Graph& body = second_->body;
-    if (body.Has(Origin(body, body.input(second_->results[0], 0)).node, flag::kArgument)) {
-      Decline("the predicate only returns an argument");
-      return {};
-    }
-    return Compose(true);
+  Value Compose() {
+    if (!StartChain("composed")) return {};
+    chains_.Sketch(*made_, {first_, second_}, matcher_.draft());
+    return matcher_.AddFunction(std::move(made_));
   }
 
-  Value Compose(bool returns_both) {
-    if (first_ == nullptr || second_ == nullptr || !RunsAsUsual(*first_) || !RunsAsUsual(*second_) ||
-        !TakesFirst(first_->results) || !Start(returns_both ? "with_verdict" : "composed"))
-      return {};
-    const std::vector<Tensor> arguments = CopyArguments(module_, *made_, *first_, first_->arguments);
-    const std::vector<Tensor> captures =
-        CopyArguments(module_, *made_, *second_, std::span(second_->arguments).subspan(first_->results.size()));
-    Graph& body = made_->body;
-    Emitter emit(module_, body);
-    const Emitter::Copy before = emit.Inline(*first_, arguments);
-
-    // As a control output it runs even if the second function ignores it, so work that can fail stays. It also keeps
-    // TensorFlow's own optimizer, which changes some values, from combining ops of the two.
-    std::vector<Value> types;
-    for (const NodeId result : first_->results) types.push_back(Value::Of(TypeOfPort(*first_, result)));
-    const NodeId barrier = emit.Op(op::kIdentityN, before.results, {{"T", emit.List(types)}}).node;
-    body.SetFlags(barrier, flag::kControlOutput);
-    std::vector<Tensor> passed;
-    passed.reserve(second_->arguments.size());
-    for (int port = 0; port < std::ssize(types); ++port) passed.push_back({barrier, port});
-    passed.insert(passed.end(), captures.begin(), captures.end());
-
-    Emitter::Copy after = emit.Inline(*second_, passed);
-    for (const NodeId node : WithEffects(before)) body.AddControl(barrier, node);
-    for (const NodeId node : WithEffects(after)) body.AddControl(node, barrier);
-    if (returns_both) {
-      CopyResults(module_, *made_, *first_, std::span(passed).first(types.size()));
-      after.results[0] = AsVerdict(emit, after.results[0]);
-    }
-    CopyResults(module_, *made_, *second_, after.results);
+  Value WithVerdict() {
+    if (!IsPredicate(second_) || !DoesWork(*second_) || !StartChain("with_verdict")) return {};
+    const Chains::Results results = chains_.Inline(*made_, {first_, second_});
+    Emitter emit(module_, made_->body);
+    CopyResults(module_, *made_, *first_, results.first);
+    CopyResults(module_, *made_, *second_, std::array{AsVerdict(emit, results.second[0])});
     return matcher_.AddFunction(std::move(made_));
   }
 
@@ -102,14 +81,18 @@ class Combination {
     if (!IsPredicate(first_) || !IsPredicate(second_) || num_shared < 0 || num_shared > std::ssize(first_->arguments) ||
         !TakesFirst(std::span(first_->arguments).first(num_shared)) || !Start("conjoined"))
       return {};
+    chains_.Complete(*first_);
+    chains_.Complete(*second_);
     const std::vector<Tensor> arguments = CopyArguments(module_, *made_, *first_, first_->arguments);
     const std::vector<Tensor> captures =
         CopyArguments(module_, *made_, *second_, std::span(second_->arguments).subspan(num_shared));
     Emitter emit(module_, made_->body);
-    const Emitter::Copy before = emit.Inline(*first_, arguments);
+    const NodeId start = made_->body.id_limit();
+    const Tensor holds = AsVerdict(emit, emit.Inline(*first_, arguments).results[0]);
+    for (const NodeId node : NodesWithEffects(matcher_.context().effects(), made_->body, start, holds.node))
+      made_->body.AddControl(holds.node, node);
 
-    std::vector<Tensor> inputs = {AsVerdict(emit, before.results[0])};
-    for (const NodeId node : WithEffects(before)) made_->body.AddControl(inputs[0].node, node);
+    std::vector<Tensor> inputs = {holds};
     inputs.insert(inputs.end(), arguments.begin(), arguments.begin() + num_shared);
     inputs.insert(inputs.end(), captures.begin(), captures.end());
 
@@ -127,7 +110,7 @@ class Combination {
     std::unique_ptr<Function> never = NewStageFunction(module_, "never", second_->name);
     CopyArguments(module_, *never, *second_, second_->arguments);
     module_.AddResult(*never, "keep", DType::kBool, Emitter(module_, never->body).Bool(false));
-    return emit.Op(second_->is_stateful ? op::kIf : op::kStatelessIf, inputs,
+    return emit.Op(kFunctionalOps[FunctionalOp::kIf].op(second_->is_stateful), inputs,
                    {{"then_branch", emit.Func(*second_)},
                     {"else_branch", matcher_.AddFunction(std::move(never))},
                     {"Tout", emit.List({Value::Of(DType::kBool)})},
@@ -159,6 +142,12 @@ class Combination {
     return {loop.node, 1};
   }
 
+  bool DoesWork(const Function& predicate) {
+    const Graph& body = predicate.body;
+    return !body.Has(Origin(body, body.input(predicate.results[0], 0)).node, flag::kArgument) ||
+           Decline("the predicate only returns an argument");
+  }
+
   bool RunsAsUsual(const Function& function) {
     return std::ranges::none_of(function.attrs, IsOneThreadMark) ||
            Decline("a function runs on one thread, and would be slower as a part of another");
@@ -168,8 +157,8 @@ class Combination {
     return matcher_.reason().Because([why] { return std::string(why); });
   }
 
-  const Function* Find(Value func) {
-    const Function* function = ConcreteFunction(matcher_, func);
+  Function* Find(Value func) {
+    Function* function = ConcreteFunction(matcher_, func);
     const auto may_go = [&](const NamedValue& attr) {
       return OnlyDescribes(attr) || (IsOneThreadMark(attr) && NumParts(*function) > 1);
     };
@@ -215,24 +204,25 @@ class Combination {
     return true;
   }
 
-  std::vector<NodeId> WithEffects(const Emitter::Copy& copy) {
-    std::vector<NodeId> nodes;
-    std::ranges::copy_if(copy.nodes, std::back_inserter(nodes), [this](NodeId node) {
-      return node != kNoNode && matcher_.context().effects().Of(made_->body.kind(node));
-    });
-    return nodes;
+  bool StartChain(std::string_view stem) {
+    if (first_ == nullptr || second_ == nullptr || !RunsAsUsual(*first_) || !RunsAsUsual(*second_) ||
+        !TakesFirst(first_->results) || !Start(stem))
+      return false;
+    CopyArguments(module_, *made_, *first_, first_->arguments);
+    CopyArguments(module_, *made_, *second_, std::span(second_->arguments).subspan(first_->results.size()));
+    return true;
   }
 
   Matcher& matcher_;
   Module& module_;
-  const Function* first_;
-  const Function* second_;
+  Chains& chains_;
+  Function* first_;
+  Function* second_;
   std::unique_ptr<Function> made_;
 };
 
-const ExternRegistration kCompose("compose", "(func, func) -> func", [](Matcher& matcher, Args args) {
-  return Combination(matcher, args).Compose(false);
-});
+const ExternRegistration kCompose("compose", "(func, func) -> func",
+                                  [](Matcher& matcher, Args args) { return Combination(matcher, args).Compose(); });
 
 const ExternRegistration kWithVerdict("with_verdict", "(func, func) -> func", [](Matcher& matcher, Args args) {
   return Combination(matcher, args).WithVerdict();
@@ -256,8 +246,10 @@ const ExternRegistration kConjoin("conjoin", "(func, func, int) -> func", [](Mat
 });
 
 const ExternRegistration kSuitsOneThread("suits_one_thread", "(func) -> bool", [](Matcher& matcher, Args args) {
-  const Function* function = ConcreteFunction(matcher, args[0]);
-  return function == nullptr ? Value() : Value::Bool(SuitsOneThread(matcher.module(), *function));
+  Function* function = ConcreteFunction(matcher, args[0]);
+  if (function == nullptr) return Value();
+  matcher.Analysis<Chains>().Complete(*function);
+  return Value::Bool(SuitsOneThread(matcher.module(), *function));
 });
 
 }  // namespace

@@ -55,6 +55,17 @@ Tensor Emitter::Ints(Items<int64_t> values, DType type) {
   return Const(Value::List(items), type);
 }
 
+Tensor Emitter::Index(Tensor tensor, int64_t index) {
+  return Op(op::kStridedSlice, {tensor, Ints({index}), Ints({index + 1}), Ints({1})},
+            {{"shrink_axis_mask", Value::Int(1)}});
+}
+
+Value Emitter::Types(const Function& function, std::span<const NodeId> ports) {
+  const std::span<Value> types = arena_.Allocate<Value>(ports.size());
+  std::ranges::transform(ports, types.begin(), [&](NodeId port) { return Value::Of(TypeOfPort(function, port)); });
+  return Value::List(types);
+}
+
 Emitter::Copy Emitter::Inline(const Function& function, Items<Tensor> arguments) {
   const Graph& original = function.body;
   Copy copy = {.nodes = std::vector<NodeId>(original.id_limit(), kNoNode)};
@@ -64,18 +75,21 @@ Emitter::Copy Emitter::Inline(const Function& function, Items<Tensor> arguments)
     return copy.nodes[tensor.node] == kNoNode ? moved[tensor.node] : Tensor{copy.nodes[tensor.node], tensor.port};
   };
 
-  // Nodes come in any order and may form loops, so all are made before any is connected.
+  // Nodes come in any order and may form loops, so a copy reads itself in place of one that is not made yet.
   const NodeId first_copied = graph_.id_limit();
+  std::vector<Tensor> inputs;
   for (NodeId node = 0; node < original.id_limit(); ++node) {
     if (original.Has(node, flag::kErased | flag::kArgument | flag::kResult)) continue;
-    const NodeId added = graph_.AddNamed(original.name(node), original.kind(node), {});
+    inputs.clear();
+    for (const Tensor input : original.inputs(node))
+      inputs.push_back(moved[input.node].node == kNoNode ? Tensor{graph_.id_limit(), 0} : copy_of(input));
+    const NodeId added = graph_.AddNamed(original.name(node), original.kind(node), inputs);
     moved[node].node = copy.nodes[node] = added;
     graph_.SetDevice(added, original.device(node));
     for (const NodeFlags kept : {flag::kControlOutput, flag::kColocated}) {
       if (original.Has(node, kept)) graph_.SetFlags(added, kept);
     }
   }
-  std::vector<Tensor> inputs;
   for (NodeId node = 0; node < original.id_limit(); ++node) {
     const NodeId added = copy.nodes[node];
     if (added == kNoNode) continue;

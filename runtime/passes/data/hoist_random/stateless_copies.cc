@@ -250,12 +250,6 @@ void StatelessCopies::RewriteCall(Place copy, const Callees& callees, Sources so
   if (sources[kFreshSeed]) inputs.push_back(Scramble(emit, OwnStream(emit, seeds[kFreshSeed])));
   if (sources[kFixedSeed]) inputs.push_back(seeds[kFixedSeed]);
   if (sources[kIndex]) inputs.push_back(seeds[kIndex]);
-  const auto types_of = [&](const std::vector<NodeId>& ports) {
-    std::vector<Value> types;
-    types.reserve(ports.size());
-    for (const NodeId port : ports) types.push_back(Value::Of(TypeOfPort(*made, port)));
-    return emit.List(types);
-  };
   std::vector<Value> shapes(ElementShapes(kind).begin(), ElementShapes(kind).end());
   if (callees.loops && !shapes.empty()) shapes.insert(shapes.end(), sources.count(), emit.Shape({Value::Int(2)}));
 
@@ -265,9 +259,9 @@ void StatelessCopies::RewriteCall(Place copy, const Callees& callees, Sources so
   for (size_t i = 0; const std::string_view name : call.callee_attrs())
     attrs.push_back({name, call.form == FunctionalOp::kCase ? emit.List(funcs) : funcs[i++]});
   // Each op takes those of these that it declares.
-  attrs.insert(attrs.end(), {{"T", types_of(made->arguments)},
-                             {"Tin", types_of(made->arguments)},
-                             {"Tout", types_of(made->results)},
+  attrs.insert(attrs.end(), {{"T", emit.Types(*made, made->arguments)},
+                             {"Tin", emit.Types(*made, made->arguments)},
+                             {"Tout", emit.Types(*made, made->results)},
                              {"output_shapes", emit.List(shapes)}});
   const OpId op = call.op(is_stateful);
   emit.Redefine(copy.node, op, inputs, DeclaredBy(*module_.ops().schema(op), std::move(attrs)));
