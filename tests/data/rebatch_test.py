@@ -65,10 +65,27 @@ def parsed(**features):
 
 
 RAGGED = tf.ragged.constant([[1], [2, 3], [], [4]])
+RAGGED_SPEC = tf.RaggedTensorSpec([None, None], tf.int32)
 
 
 def generated(batch):
     return Dataset.from_generator(lambda: [batch] * 2, output_signature=tf.type_spec_from_value(batch))
+
+
+def sparse_examples(rank=1, value=7):
+    """From a generator. The widest of a batch is first along one axis, and last along the next."""
+    shapes = ([(9 - n, n + 1)[axis % 2] for axis in range(rank)] for n in range(9))
+    examples = [tf.SparseTensor([[size - 1 for size in shape]], [value], shape) for shape in shapes]
+    spec = tf.SparseTensorSpec([None] * rank, examples[0].dtype)
+    return Dataset.from_generator(lambda: examples, output_signature=spec)
+
+
+def ragged_examples():
+    return Dataset.from_generator(lambda: [RAGGED, RAGGED[1:], RAGGED[3:]] * 5, output_signature=RAGGED_SPEC)
+
+
+def sparse_slices(width):
+    return Dataset.from_tensor_slices(tf.sparse.from_dense(tf.ones([3, width])))
 
 
 def sparse_rows(width):
@@ -99,6 +116,9 @@ IN_PLACE = {
     "zip of equal lengths": lambda: Dataset.zip(batches(), batches().map(lambda x: -x)),
     "zip of full batches": lambda: Dataset.zip(batches(10, drop=True), batches(8)),
     "structured": lambda: Dataset.range(10).map(structured).batch(4).map(lambda d: {**d, "ragged": d["ragged"] * 2}),
+    "slices of a sparse constant": lambda: sparse_slices(2).repeat(3).batch(4),
+    "slices of a ragged constant": lambda: Dataset.from_tensor_slices(RAGGED).repeat(3).batch(4),
+    "ragged from a generator, by way of a map": lambda: ragged_examples().map(lambda x: x).batch(4),
     "cache": lambda: batches().cache().repeat(2),
     "failing": lambda: Dataset.range(10).map(fails_at(6)).batch(4),
 }
@@ -149,6 +169,23 @@ AT_THE_END = {
     "ragged from a scan": ("ScanDataset", lambda: batches().scan(0, lambda n, x: (n + 1, (tf.ragged.range(x), x)))),
     "sparse, batched again": ("BatchDatasetV2", lambda: Dataset.range(9).map(sparse).batch(3).unbatch().batch(4)),
     "sparse of two widths": ("BatchDatasetV2", lambda: sparse_rows(2).concatenate(sparse_rows(5)).batch(4)),
+    "sparse from a generator": ("BatchDatasetV2", lambda: sparse_examples().batch(4)),
+    "sparse of five axes, from a generator": ("BatchDatasetV2", lambda: sparse_examples(5, 0.5).batch(4, True).take(9)),
+    "sparse text from a generator": (
+        "BatchDatasetV2",
+        lambda: sparse_examples(2, "shape: [7]").batch(2).batch(4, True),
+    ),
+    "ragged from a generator": ("BatchDatasetV2", lambda: ragged_examples().batch(4)),
+    "ragged in threes, from a generator": ("BatchDatasetV2", lambda: ragged_examples().batch(3).batch(4)),
+    "sparse and ragged from generators": (
+        "BatchDatasetV2",
+        lambda: Dataset.zip(sparse_examples(), ragged_examples(), Dataset.range(9)).batch(4),
+    ),
+    "sparse constants of two widths": (
+        "BatchDatasetV2",
+        lambda: sparse_slices(2).concatenate(sparse_slices(5)).batch(4),
+    ),
+    "sparse slices in a flat_map": ("BatchDatasetV2", lambda: Dataset.range(1, 5).flat_map(sparse_slices).batch(4)),
     "longer batches": ("MapDataset", lambda: batches(11).map(lambda x: tf.concat([x, x, x[:1]], 0))),
     "empty batches": ("MapDataset", lambda: batches().map(lambda x: x[x > 4])),
     "no batch stage": ("TensorSliceDataset", lambda: Dataset.from_tensor_slices(np.arange(8).reshape(2, 4))),

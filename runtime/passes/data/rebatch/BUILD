@@ -1,6 +1,8 @@
 cc_library(
     name = "rebatch",
     srcs = [
+        "components.cc",
+        "components.h",
         "elements.cc",
         "elements.h",
         "ends.cc",
@@ -10,6 +12,8 @@ cc_library(
         "row_wise.h",
         "splitter.cc",
         "splitter.h",
+        "widener.cc",
+        "widener.h",
     ],
     visibility = ["//optimizer:__pkg__"],
     deps = [

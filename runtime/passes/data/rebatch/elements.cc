@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/btree_map.h"
 #include "fmt/format.h"
 #include "runtime/analysis/constants.h"
 #include "runtime/analysis/effects.h"
@@ -20,105 +19,6 @@ bool GroupsByWindow(OpId op) { return op == op::kGroupByWindowDataset || op == o
 
 void Block(Elements& elements, Place place, std::string why) {
   if (!elements.obstacle) elements.obstacle = {place, std::move(why)};
-}
-
-std::vector<Component> DeclaredComponents(const Kind& kind) {
-  const std::span<const Value> types = ElementTypes(kind);
-  const std::span<const Value> shapes = ElementShapes(kind);
-  // The readers of files declare nothing.
-  if (types.empty() && kind.schema->FindInput("filenames") >= 0) return {{DType::kString, Value::Shape({})}};
-  std::vector<Component> components(types.size());
-  for (size_t i = 0; i < types.size(); ++i) {
-    components[i].type = types[i].dtype();
-    if (shapes.size() == types.size()) components[i].shape = shapes[i];
-    if (components[i].type == DType::kVariant) components[i].form = Component::kOpaque;
-  }
-  return components;
-}
-
-// Takes all but the declared types and shapes.
-void Inherit(std::vector<Component>& components, const std::vector<Component>& from) {
-  if (!std::ranges::equal(components, from, {}, &Component::type, &Component::type)) return;
-  for (size_t i = 0; i < from.size(); ++i) {
-    const Value shape = components[i].shape;
-    components[i] = from[i];
-    components[i].shape = shape;
-  }
-}
-
-// What holds of a component that may be either.
-void Join(Component& into, const Component& other) {
-  if (into.batch_size != other.batch_size) into.batch_size.reset();
-  if (!Identical(into.shape, other.shape)) into.shape = Value::UnrankedShape();
-  into.width_varies = true;
-  // The op that unpacks a ragged batch takes either form.
-  if (into.form == Component::kRows && other.form == Component::kRagged) {
-    into.form = other.form;
-    into.encoding = other.encoding;
-  } else if (into.form == other.form ? into.form != Component::kRows && into.encoding != other.encoding
-                                     : (into.form != Component::kRagged || other.form != Component::kRows)) {
-    into.form = Component::kOpaque;
-  }
-}
-
-std::optional<int64_t> CommonBatchSize(const std::vector<Component>& components) {
-  const auto agrees = [&](const Component& other) { return other.batch_size == components[0].batch_size; };
-  return !components.empty() && std::ranges::all_of(components, agrees) ? components[0].batch_size : std::nullopt;
-}
-
-// Its components are the features, in the order of their keys.
-void ReadFeatures(const Kind& parser, std::optional<int64_t> batch_size, std::vector<Component>& components) {
-  const auto type_at = [&](std::string_view attr, size_t i) {
-    const std::span<const Value> types = parser.attr(attr).items();
-    return i < types.size() ? types[i].dtype() : DType::kInvalid;
-  };
-  absl::btree_map<std::string_view, std::pair<Component::Form, Encoding>> features;
-  for (const Value key : parser.attr("dense_keys").items()) features[key.text()] = {Component::kRows, {}};
-  for (size_t i = 0; const Value key : parser.attr("sparse_keys").items())
-    features[key.text()] = {Component::kSparse, {.values = type_at("sparse_types", i++)}};
-  for (size_t i = 0; const Value key : parser.attr("ragged_keys").items()) {
-    features[key.text()] = {Component::kRagged,
-                            {type_at("ragged_value_types", i), type_at("ragged_split_types", i), 1}};
-    ++i;
-  }
-  if (features.size() != components.size()) return;
-  for (size_t i = 0; const auto& [key, feature] : features) {
-    Component& component = components[i++];
-    component.form = feature.first;
-    component.encoding = feature.second;
-    component.width_varies = true;
-    component.batch_size = batch_size;
-  }
-}
-
-// For the stages that pack ragged or sparse tensors themselves, or take sparse ones apart.
-void ReadPacking(Place stage, const std::vector<Component>& input, std::vector<Component>& components) {
-  const auto make_sparse = [](Component& component, DType values) {
-    component.form = Component::kSparse;
-    component.encoding = {.values = values};
-    component.width_varies = true;
-  };
-  switch (stage.kind().op) {
-    case op::kParseExampleDataset:
-    case op::kParseExampleDatasetV2:
-    case op::kExperimentalParseExampleDataset:
-      return ReadFeatures(stage.kind(), CommonBatchSize(input), components);
-    case op::kDenseToSparseBatchDataset:
-    case op::kExperimentalDenseToSparseBatchDataset:
-      if (input.size() != 1 || components.size() != 1) return;
-      components[0].batch_size = ConstantInput(stage, "batch_size");
-      return make_sparse(components[0], input[0].type);
-    case op::kUnbatchDataset:
-    case op::kExperimentalUnbatchDataset:
-      for (size_t i = 0; i < std::min(input.size(), components.size()); ++i) {
-        if (input[i].form != Component::kSparse) continue;
-        make_sparse(components[i], input[i].encoding.values);
-        components[i].width_varies = input[i].width_varies;
-      }
-      return;
-    default:
-      return;
-  }
 }
 
 bool HasFixedWidth(Value shape, size_t first_axis) {
@@ -233,10 +133,7 @@ Elements ElementAnalysis::DeriveStage(Place stage, const std::vector<Dataset>& s
   const OpId op = stage.kind().op;
   Elements elements = {.components = DeclaredComponents(stage.kind())};
   if (sources.empty()) {
-    if (op == op::kTensorDataset && stage.kind().num_inputs == std::ssize(elements.components)) {
-      for (int i = 0; Component& component : elements.components)
-        ReadEncoder(*stage.graph, stage.graph->input(stage.node, i++), component);
-    }
+    if (op == op::kTensorDataset || op == op::kTensorSliceDataset) ReadTensors(stage, elements.components);
     Count(stage, {}, elements);
     Block(elements, stage, "no batch stage comes after it");
     return elements;
@@ -340,6 +237,18 @@ void ElementAnalysis::ReadResults(Place stage, const Elements& input, Elements& 
   }
 }
 
+// For a stage whose inputs are its one element, or are sliced into its elements.
+void ElementAnalysis::ReadTensors(Place stage, std::vector<Component>& components) {
+  if (stage.kind().num_inputs != std::ssize(components)) return;
+  const Graph& graph = *stage.graph;
+  for (int i = 0; Component& component : components) {
+    const Tensor input = graph.input(stage.node, i++);
+    if (stage.kind().op == op::kTensorDataset) ReadEncoder(graph, input, component);
+    // The slices of one sparse tensor are equally wide, but a flat_map may give the stage another each time.
+    if (!sites_.RunsInStage(graph) || FindConstNode(graph, input) != kNoNode) component.width_varies = false;
+  }
+}
+
 void ElementAnalysis::ReadEncoder(const Graph& graph, Tensor packed, Component& component) {
   const NodeId node = Origin(graph, packed).node;
   const Kind& kind = graph.kind(node);
@@ -370,10 +279,12 @@ void ElementAnalysis::Batch(Place stage, const Elements& input, Elements& elemen
   for (size_t i = 0; i < elements.components.size(); ++i) {
     Component& component = elements.components[i];
     component.batch_size = size;
-    if (component.form != Component::kSparse) component.form = Component::kRows;
+    Stack(component);
     const bool is_padded_alike = HasFixedWidth(component.shape, 1) ||
                                  (i < input.components.size() && HasFixedWidth(input.components[i].shape, 0));
-    if ((pads && !is_padded_alike) || (component.form == Component::kSparse && component.width_varies)) {
+    if (component.may_narrow() && component.form != Component::kSparse) {
+      Block(elements, stage, "the graph does not say that its examples are not sparse; a map before it would");
+    } else if (component.may_narrow() || (pads && !is_padded_alike)) {
       Block(elements, stage, "it makes each batch as wide as its widest example");
     }
   }

@@ -9,6 +9,7 @@
 #include "absl/container/node_hash_map.h"
 #include "runtime/engine/pass_context.h"
 #include "runtime/passes/data/call_sites.h"
+#include "runtime/passes/data/rebatch/components.h"
 #include "runtime/passes/data/stages.h"
 #include "runtime/passes/data/surroundings.h"
 
@@ -26,31 +27,6 @@ struct Dataset {
   friend Hash AbslHashValue(Hash hash, Dataset dataset) {
     return Hash::combine(std::move(hash), dataset.place(), dataset.tensor.port);
   }
-};
-
-// What a ragged or sparse tensor is unpacked with.
-struct Encoding {
-  DType values = DType::kInvalid;
-  DType splits = DType::kInvalid;
-  int64_t ragged_rank = 0;
-
-  friend bool operator==(Encoding, Encoding) = default;
-};
-
-struct Component {
-  enum Form : uint8_t {
-    kRows,    // A dense tensor, or a variant for each example.
-    kRagged,  // One variant for the whole.
-    kSparse,  // Three variants for the whole, or for each example.
-    kOpaque,  // Variants of which nothing is known.
-  };
-
-  DType type = DType::kInvalid;
-  Value shape = Value::UnrankedShape();
-  Form form = kRows;
-  Encoding encoding;
-  bool width_varies = false;          // It is sparse, and a batch is as wide as its widest example.
-  std::optional<int64_t> batch_size;  // Of the batch stage that it comes from.
 };
 
 struct Obstacle {
@@ -97,6 +73,7 @@ class ElementAnalysis {
   void Chain(Place place, const std::vector<Dataset>& parts, Elements& elements);
   void Zip(Place stage, const std::vector<Dataset>& parts, Elements& elements);
   void ReadResults(Place stage, const Elements& input, Elements& elements);
+  void ReadTensors(Place stage, std::vector<Component>& components);
   void ReadEncoder(const Graph& graph, Tensor packed, Component& component);
   void Batch(Place stage, const Elements& input, Elements& elements) const;
   void Count(Place stage, const Elements& input, Elements& elements);

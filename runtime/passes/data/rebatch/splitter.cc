@@ -13,11 +13,6 @@ namespace {
 
 constexpr Value kInt64 = Value::Of(DType::kInt64);
 
-Tensor First(Emitter& emit, Tensor vector) {
-  return emit.Op(op::kStridedSlice, {vector, emit.Ints({0}), emit.Ints({1}), emit.Ints({1})},
-                 {{"shrink_axis_mask", Value::Int(1)}});
-}
-
 // Gives each row a variant of its own, so that it can be sliced as a dense tensor is.
 Tensor RaggedRows(Emitter& emit, Tensor packed, Encoding encoding) {
   const Value rank = Value::Int(encoding.ragged_rank);
@@ -80,7 +75,7 @@ std::vector<NamedValue> Splitter::Attrs(Emitter& emit, std::span<const Component
   for (const Component& component : components) {
     types.push_back(Value::Of(component.type));
     shapes.push_back(component.form == Component::kRows ? component.shape : Value::UnrankedShape());
-    absl::StrAppend(&identity, " ", ToString(types.back()), ToString(shapes.back()));
+    absl::StrAppend(&identity, " ", ToString(types.back()), ToString(shapes.back()), component.may_narrow() ? "w" : "");
     if (component.form == Component::kRows) continue;
     const auto [values, splits, ragged_rank] = component.encoding;
     absl::StrAppend(&identity, ",", static_cast<int>(values), ",", static_cast<int>(splits), ",", ragged_rank);
@@ -110,11 +105,12 @@ const Function& Splitter::MakeSplit(std::span<const Component> components, std::
       const NodeId sparse =
           emit.Op(op::kDeserializeSparse, {arguments[i]}, {{"dtype", Value::Of(component.encoding.values)}}).node;
       parts.insert(parts.end(), {{sparse, 0}, {sparse, 1}, {sparse, 2}});
-      lengths.push_back(First(emit, parts.back()));
+      lengths.push_back(emit.Index(parts.back(), 0));
     } else {
       const bool is_ragged = component.form == Component::kRagged;
       parts.push_back(is_ragged ? RaggedRows(emit, arguments[i], component.encoding) : arguments[i]);
-      lengths.push_back(First(emit, emit.Op(op::kShape, {parts.back()}, {{"out_type", kInt64}})));
+      if (component.may_narrow()) parts.back() = widener_.Widen(emit, parts.back());
+      lengths.push_back(emit.Index(emit.Op(op::kShape, {parts.back()}, {{"out_type", kInt64}}), 0));
     }
   }
 

@@ -7,7 +7,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "runtime/passes/data/emitter.h"
-#include "runtime/passes/data/rebatch/elements.h"
+#include "runtime/passes/data/rebatch/components.h"
+#include "runtime/passes/data/rebatch/widener.h"
 
 namespace graft::data {
 
@@ -16,7 +17,7 @@ Value ShareShapes(Emitter& emit, std::span<const Value> shapes, int64_t num_work
 
 class Splitter {
  public:
-  Splitter(Module& module, int64_t num_workers) : module_(module), num_workers_(num_workers) {}
+  Splitter(Module& module, int64_t num_workers) : module_(module), num_workers_(num_workers), widener_(module) {}
 
   // The attrs of the FlatMapDataset. A batch of n rows gives min(n, num_workers) shares, the longer ones first, or
   // more if n is over its batch size. None of the components may be opaque.
@@ -30,6 +31,7 @@ class Splitter {
 
   Module& module_;
   int64_t num_workers_;
+  Widener widener_;
   absl::flat_hash_map<std::string, const Function*> made_;
 };
 
