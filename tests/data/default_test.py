@@ -154,7 +154,7 @@ LEFT = {
         ["Range", "ParallelMap"],
     ),
     "several maps and a batch": (
-        lambda: Dataset.range(9).map(square, 2).map(lambda x: x + NUMBERS[7]).map(tf.negative).map(structured).batch(4),
+        lambda: Dataset.range(9).map(square, 2).map(lambda x: x + NUMBERS[7]).map(tf.abs).map(structured).batch(4),
         ["Range", "MapAndBatch"],
     ),
     "several maps and a filter": (
@@ -322,10 +322,11 @@ def test_a_fused_map_may_be_fused_again_for_only_one_of_its_readers():
     with tf.Graph().as_default() as graph:
         two = Dataset.range(4).map(square).map(lambda x: x + 1)
         both = two.concatenate(two.map(tf.negative).map(lambda x: x * 2))
-        tf.identity(tf.compat.v1.data.make_one_shot_iterator(both).get_next(), name="next")
-    optimized = judge.optimize(graph.as_graph_def(), fetch=["next"], passes="custom,prune", rules=rules)
+        iterator = tf.compat.v1.data.make_initializable_iterator(both)
+        tf.identity(iterator.get_next(), name="next")
+    optimized = judge.optimize(graph.as_graph_def(), passes="custom,prune", rules=rules)
     assert (optimized.fired("FuseShared"), optimized.count("PartitionedCall")) == (3, 0)
-    assert drain(optimized.graph, "next:0", []) == [1, 2, 5, 10, -2, -4, -10, -20]
+    assert drain(optimized.graph, "next:0", iterator.initializer.name) == [1, 2, 5, 10, -2, -4, -10, -20]
 
 
 def test_a_rule_author_can_compose_functions_with_effects():
