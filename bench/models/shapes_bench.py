@@ -50,7 +50,7 @@ def coverage(paths: Iterable[Path]) -> dict[str, Cell]:
 def run(setup: Setup) -> Iterator[Table]:
     table = Table("What shape inference covers")
     keras_graphs = applications.graphs(setup.applications, "frozen", "train")
-    table.add({"models": "the Keras applications"} | coverage(model.graph for model in keras_graphs))
+    table.add({"models": "the Keras applications", **coverage(model.graph for model in keras_graphs)})
     if real := [corpus.CORPUS / model["path"] for model in corpus.MODELS if corpus.is_valid(model)]:
-        table.add({"models": f"{len(real)} real models"} | coverage(real))
+        table.add({"models": f"{len(real)} real models", **coverage(real)})
     yield table

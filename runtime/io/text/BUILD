@@ -9,7 +9,6 @@ cc_library(
         "scanner.h",
     ],
     hdrs = ["text_format.h"],
-    copts = ["-ftree-vectorize"],
     visibility = [
         "//runtime/io:__pkg__",
         "//tests/models:__pkg__",

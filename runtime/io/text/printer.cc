@@ -48,17 +48,16 @@ const std::array<Escape, 256>& Escapes() {
 
 // Whether the text is long enough to be tested a vector at a time, and needs no escape.
 bool IsLongAndPlain(std::string_view text) {
-  constexpr size_t kWidth = 16;
-  if (text.size() < kWidth) return false;
-  std::array<uint8_t, kWidth> special{};
-  for (size_t start = 0; start < text.size(); start += kWidth) {
-    const char* block = &text[std::min(start, text.size() - kWidth)];
-    for (size_t i = 0; i < kWidth; ++i) {
-      const auto c = static_cast<int8_t>(block[i]);
-      special[i] |= uint8_t{c < ' '} | uint8_t{c > '~'} | uint8_t{c == '"'} | uint8_t{c == '\''} | uint8_t{c == '\\'};
-    }
+  using Block [[gnu::vector_size(16)]] = int8_t;
+  if (text.size() < sizeof(Block)) return false;
+  Block special = {};
+  for (size_t start = 0; start < text.size(); start += sizeof(Block)) {
+    Block c = {};
+    std::memcpy(&c, &text[std::min(start, text.size() - sizeof(Block))], sizeof(Block));
+    special |= (c < ' ') | (c > '~') | (c == '"') | (c == '\'') | (c == '\\');
   }
-  return special == std::array<uint8_t, kWidth>{};
+  const auto halves = std::bit_cast<std::array<uint64_t, 2>>(special);
+  return (halves[0] | halves[1]) == 0;
 }
 
 // Merges the fields that are given more than once, which text does not allow.
