@@ -115,7 +115,10 @@ cc_library(
 
 cc_library(
     name = "op_table",
-    srcs = ["op_table.cc"],
+    srcs = [
+        "data/op_places.inc",
+        "op_table.cc",
+    ],
     hdrs = ["op_table.h"],
     additional_compiler_inputs = ["data/ops.binpb"],
     copts = ["-DGRAFT_OP_CATALOGUE=\\\"$(location data/ops.binpb)\\\""],

@@ -66,7 +66,13 @@ def export_ops() -> None:
         for part in (op, *op.input_arg, *op.output_arg, *op.attr):
             part.ClearField("description")
         op.ClearField("summary")
-    (DATA / "ops.binpb").write_bytes(op_def_pb2.OpList(op=ordered).SerializeToString(deterministic=True))
+    catalogue, places = b"", []
+    for op in ordered:
+        assert len(op.name) < 128, "op_table.cc reads the length of a name as one byte"
+        catalogue += op_def_pb2.OpList(op=[op]).SerializeToString(deterministic=True)
+        places.append(f"{{{len(catalogue) - op.ByteSize()}, {op.ByteSize()}}},\n")
+    (DATA / "ops.binpb").write_bytes(catalogue)
+    (DATA / "op_places.inc").write_text("".join(places))
     (DATA / "op_names.txt").write_text("".join(op.name + "\n" for op in ordered))
 
 

@@ -7,7 +7,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/strip.h"
-#include "google/protobuf/io/coded_stream.h"
 #include "schema/attr_proto.h"
 #include "schema/op_ids.h"
 
@@ -81,62 +80,40 @@ OpSchema* ToSchema(const tf::OpDef& proto, Arena& arena) {
 }
 
 // The embedded OpList, which is sorted by name. Shared by all tables and threads.
-class Catalogue {
- public:
-  static Catalogue& Get() {
-    static auto* const catalogue = new Catalogue();
-    return *catalogue;
-  }
+namespace catalogue {
 
-  std::optional<OpId> Find(std::string_view name) const {
-    const Entry* entry = std::ranges::lower_bound(entries_, name, {}, &Entry::name);
-    if (entry == std::end(entries_) || entry->name != name) return std::nullopt;
-    return static_cast<OpId>(entry - entries_);
-  }
+struct Place {
+  uint32_t offset;
+  uint32_t size;
 
-  std::string_view name(OpId op) const { return entries_[op].name; }
-  std::string_view definition(OpId op) const { return entries_[op].serialized; }
-
-  const OpSchema* schema(OpId op) {
-    Entry& entry = entries_[op];
-    if (const OpSchema* decoded = entry.schema.load(std::memory_order_acquire)) return decoded;
-    const std::scoped_lock lock(mutex_);
-    tf::OpDef proto;
-    if (entry.schema == nullptr && proto.ParseFromString(entry.serialized)) entry.schema = ToSchema(proto, arena_);
-    return entry.schema;
-  }
-
- private:
-  struct Entry {
-    std::string_view name;
-    std::string_view serialized;
-    std::atomic<const OpSchema*> schema;
-  };
-
-  // Reads the length-delimited field at the front of `bytes`, and removes it.
-  static std::string_view TakeField(std::string_view& bytes) {
-    google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                              static_cast<int>(bytes.size()));
-    uint32_t length = 0;
-    (void)(in.ReadTag() != 0 && in.ReadVarint32(&length));
-    const std::string_view field = bytes.substr(in.CurrentPosition(), length);
-    bytes.remove_prefix(in.CurrentPosition() + length);
-    return field;
-  }
-
-  Catalogue() {
-    std::string_view list(graft_op_catalogue, graft_op_catalogue_end);
-    for (Entry& entry : entries_) {
-      std::string_view op_def = entry.serialized = TakeField(list);
-      entry.name = TakeField(op_def);
-    }
-  }
-
-  Entry entries_[op::kCatalogueSize];
-  std::mutex mutex_;
-  Arena arena_;
+  std::string_view definition() const { return {graft_op_catalogue + offset, size}; }
+  // An OpDef opens with the tag and the length of its name, a byte each.
+  std::string_view name() const { return definition().substr(2, definition()[1]); }
 };
 
+constexpr Place kPlaces[] = {
+#include "schema/data/op_places.inc"
+};
+static_assert(std::size(kPlaces) == op::kCatalogueSize);
+
+std::optional<OpId> Find(std::string_view name) {
+  const Place* place = std::ranges::lower_bound(kPlaces, name, {}, &Place::name);
+  if (place == std::end(kPlaces) || place->name() != name) return std::nullopt;
+  return static_cast<OpId>(place - kPlaces);
+}
+
+const OpSchema* Schema(OpId op) {
+  static constinit std::atomic<const OpSchema*> schemas[op::kCatalogueSize];
+  if (const OpSchema* decoded = schemas[op].load(std::memory_order_acquire)) return decoded;
+  static constinit std::mutex mutex;
+  static auto* const arena = new Arena();
+  const std::scoped_lock lock(mutex);
+  tf::OpDef proto;
+  if (schemas[op] == nullptr && proto.ParseFromString(kPlaces[op].definition())) schemas[op] = ToSchema(proto, *arena);
+  return schemas[op];
+}
+
+}  // namespace catalogue
 }  // namespace
 
 struct OpTable::Added {
@@ -163,7 +140,7 @@ OpTable::~OpTable() = default;
 
 OpId OpTable::Intern(std::string_view name) {
   if (const auto known = added_->ids.find(name); known != added_->ids.end()) return known->second;
-  const OpId op = Catalogue::Get().Find(name).value_or(size());
+  const OpId op = catalogue::Find(name).value_or(size());
   if (op == size()) added_->entries.push_back({added_->arena.Copy(name)});
   added_->ids.emplace(this->name(op), op);
   return op;
@@ -171,21 +148,21 @@ OpId OpTable::Intern(std::string_view name) {
 
 std::optional<OpId> OpTable::Find(std::string_view name) const {
   const auto known = added_->ids.find(name);
-  return known != added_->ids.end() ? known->second : Catalogue::Get().Find(name);
+  return known != added_->ids.end() ? known->second : catalogue::Find(name);
 }
 
 OpId OpTable::size() const { return op::kCatalogueSize + added_->entries.size(); }
 
 std::string_view OpTable::name(OpId op) const {
-  return op < op::kCatalogueSize ? Catalogue::Get().name(op) : added_->entries[op - op::kCatalogueSize].name;
+  return op < op::kCatalogueSize ? catalogue::kPlaces[op].name() : added_->entries[op - op::kCatalogueSize].name;
 }
 
 const OpSchema* OpTable::schema(OpId op) const {
-  return op < op::kCatalogueSize ? Catalogue::Get().schema(op) : added_->entries[op - op::kCatalogueSize].schema;
+  return op < op::kCatalogueSize ? catalogue::Schema(op) : added_->entries[op - op::kCatalogueSize].schema;
 }
 
 std::string_view OpTable::definition(OpId op) const {
-  return op < op::kCatalogueSize ? Catalogue::Get().definition(op)
+  return op < op::kCatalogueSize ? catalogue::kPlaces[op].definition()
                                  : added_->entries[op - op::kCatalogueSize].definition;
 }
 
