@@ -46,7 +46,16 @@ class BoundedParser : public P {
     removeErrorListeners();
     setBuildParseTree(false);
     setErrorHandler(std::make_shared<StopAtError>(file));
-    getInterpreter<antlr4::atn::ParserATNSimulator>()->setPredictionMode(antlr4::atn::PredictionMode::SLL);
+  }
+
+  // Only the wording of an error asks for these, so they are not built until then.
+  const antlr4::atn::ATN& getATN() const override {
+    initialize();
+    return P::getATN();
+  }
+  const antlr4::dfa::Vocabulary& getVocabulary() const override {
+    initialize();
+    return P::getVocabulary();
   }
 
   DeclarationContext& NextDeclaration() {

@@ -218,7 +218,7 @@ class Converter {
     if (context.base != nullptr && context.prefixes.empty() && context.suffixes.empty()) return Convert(*context.base);
     Expr expr = Suffixed(context.base != nullptr    ? Convert(*context.base)
                          : context.items != nullptr ? Convert(*context.items)
-                                                    : Leaf(*context.unknown),
+                                                    : Leaf(*context.leaf),
                          context.suffixes);
     for (size_t i = context.prefixes.size(); i-- > 0;) expr = Prefixed(*context.prefixes[i], std::move(expr));
     return expr;

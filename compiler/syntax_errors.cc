@@ -28,6 +28,13 @@ std::string DescribeExpected(antlr4::Parser& parser) {
   if (has(P::OP)) return "an op name";
   if (has(P::STRING)) return "a string";
   if (has(P::INT)) return has(P::QUESTION) ? "a size or '?'" : "a whole number";
+  const std::string before = parser.getTokenStream()->LT(-1)->getText();
+  const bool in_list =
+      rule == P::RuleArguments || rule == P::RuleList || rule == P::RuleExternDeclaration || rule == P::RuleStatement;
+  if (in_list && before != "(" && before != "[" && before != ",") {
+    if (has(P::CLOSE)) return "')' or ','";
+    if (has(P::CLOSE_LIST)) return "']' or ','";
+  }
   std::vector<std::string> names;
   for (const ssize_t type : expected.toList()) names.emplace_back(parser.getVocabulary().getDisplayName(type));
   return absl::StrJoin(names, " or ");

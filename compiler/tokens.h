@@ -1,7 +1,7 @@
 // Splits a rule file into the tokens that the grammar expects.
 //
-// ANTLR's lexer finds them, but they are kept in one array and point into the text. ANTLR's own token and stream
-// classes would allocate for each, and copy the text as UTF-32.
+// The grammar's lexer rules find them, but they are kept in one array and point into the text. ANTLR's own token and
+// stream classes would allocate for each, and copy the text as UTF-32.
 #pragma once
 
 #include <algorithm>

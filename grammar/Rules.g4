@@ -1,15 +1,17 @@
 // The rule language. docs/language.md explains it.
 //
-// Patterns, guards and replacements share one expression syntax, and the checker says what each may hold. Nearly every
-// decision needs one token of lookahead, which is what makes loading a rule file fast. The parser builds no lists of
-// children, so all that the compiler reads has a label.
+// Patterns, guards and replacements share one expression syntax, and the checker says what each may hold. Every
+// decision needs only one token of lookahead, which is what makes loading a rule file fast; the build fails otherwise.
+// The parser builds no lists of children, so all that the compiler reads has a label.
 grammar Rules;
 
 // compiler/tokens.cc gives these types to tokens by their neighbours.
 tokens {
-  CALLEE,   // A word or op name that '(' follows on the same line.
-  LABEL,    // Any word after '.', or before '=' in an argument list.
-  OPTIONAL  // The '?' of Op?(...).
+  CALLEE,             // A word or op name that '(' follows on the same line.
+  LABEL,              // Any word after '.', or before '=' in an argument list.
+  OPTIONAL,           // The '?' of Op?(...).
+  OPEN_ALTERNATIVES,  // The first '(' of (A | B)(...).
+  LAST_COMMA          // A ',' before ')' or ']'.
 }
 
 file: declaration* EOF;
@@ -25,7 +27,7 @@ opsDeclaration: OPS title=opName '=' members+=opName ('|' members+=opName)*;
 patternDeclaration: PATTERN title=CALLEE '(' (parameters+=name (',' parameters+=name)*)? ')' '=' body=expression;
 
 externDeclaration:
-  EXTERN FN title=CALLEE '(' (parameters+=parameter (',' parameters+=parameter)* ','?)? ')' '->' result=valueType;
+  EXTERN FN title=CALLEE '(' (parameters+=parameter (',' parameters+=parameter)* LAST_COMMA?)? ')' '->' result=valueType;
 parameter: title=name ':' type=valueType;
 valueType: simple=WORD | container=CALLEE '(' inner=valueType ')';
 
@@ -42,9 +44,10 @@ statement:
   INPUT tensor=typedName
   | CONST tensor=typedName '=' value=expression
   | LET title=name '=' value=expression
-  | FN function=CALLEE '(' (parameters+=typedName (',' parameters+=typedName)* ','?)? ')' '=' value=expression;
+  | FN function=CALLEE '(' (parameters+=typedName (',' parameters+=typedName)* LAST_COMMA?)? ')' '=' value=expression;
 typedName: title=name ':' dtype=WORD (ranked='[' (dims+=(INT | '?') (',' dims+=(INT | '?'))*)? ']')?;
-// An operand that cannot be read as more of the statement before it.
+// An operand that cannot be read as more of the statement before it. Where `const`, `fn` or `input` is a variable here,
+// what follows shows that, and it comes as a WORD.
 graph: base=term suffixes+=suffix*;
 
 // From loose to tight: ?:, ||, &&, comparisons and `in`, + -, * / %, @, prefixes, suffixes.
@@ -53,28 +56,27 @@ expression:
   (operators+=('||' | '&&' | '==' | '!=' | '<' | '<=' | '>' | '>=' | IN | '+' | '-' | '*' | '/' | '%' | '@')
    operands+=operand)*
   ('?' whenTrue=expression ':' whenFalse=expression)?;
-operand: (prefixes+=('!' | '-' | SHARED))* (base=term | items=list | unknown='?') suffixes+=suffix*;
+operand: (prefixes+=('!' | '-' | SHARED))* (base=term | items=list | leaf=('?' | CONST | FN | INPUT)) suffixes+=suffix*;
 suffix: '.' field=LABEL | '[' index=expression ']' | WITH changes=arguments;
 
 term:
   literal=(INT | FLOAT | STRING | WILDCARD)
-  | variable=name
+  | variable=plainName
   | callee=CALLEE args=arguments
   | heads+=opName (optional=OPTIONAL args=arguments)?
-  | '(' (
-      heads+=opName ('|' heads+=opName)+ ')' optional=OPTIONAL? args=arguments
-      | (members+=expression (',' members+=expression)*)? ')'
-    );
+  | OPEN_ALTERNATIVES heads+=opName ('|' heads+=opName)+ ')' optional=OPTIONAL? args=arguments
+  | '(' (members+=expression (',' members+=expression)*)? ')';
 
-list: '[' (items+=item (',' items+=item)* ','?)? ']';
+list: '[' (items+=item (',' items+=item)* LAST_COMMA?)? ']';
 item: each=EACH value=expression | value=expression spread='...'?;
 
-arguments: '(' (items+=argument (',' items+=argument)* ','?)? ')';
+arguments: '(' (items+=argument (',' items+=argument)* LAST_COMMA?)? ')';
 argument: (label=LABEL '=')? value=expression | rest='...';
 
 opName: OP | QUOTED;
-// The words that start declarations are free for use as variables.
-name: WORD | APPROXIMATE | CONST | EXTERN | FN | IMPORT | INPUT | OPS | PATTERN | PRIORITY | RULE | TEST | UNSAFE;
+// The words that start declarations and statements are free for use as variables.
+name: plainName | CONST | FN | INPUT;
+plainName: WORD | APPROXIMATE | EXTERN | IMPORT | OPS | PATTERN | PRIORITY | RULE | TEST | UNSAFE;
 
 APPROXIMATE: 'approximate';
 CONST: 'const';
@@ -118,6 +120,7 @@ ASSIGN: '=';
 QUESTION: '?';
 
 COMMENT: '//' ~'\n'* -> channel(HIDDEN);
+// lexer_table.h lists the characters beyond ASCII that these rules name.
 SPACE: [ \t\n\f\u00A0\uFEFF]+ -> skip;
 // So that the parser reports it, in its place among the other errors.
 UNEXPECTED: .;

@@ -49,8 +49,8 @@ def run(setup: Setup) -> Iterator[Table]:
             }
         )
         load_ms = loaded.reported_ms("load_rules_ms")
-        speedup = at_least(bytecode.load_ms / load_ms, 1 if len(workload.rules) == 500 else None, "x")
-        loading.add({**label, "MLIR's PDL, ms": bytecode.load_ms, "Graft, ms": load_ms, "faster (500: ≥ 1x)": speedup})
+        speedup = at_least(bytecode.load_ms / load_ms, 2, "x")
+        loading.add({**label, "MLIR's PDL, ms": bytecode.load_ms, "Graft, ms": load_ms, "faster (≥ 2x)": speedup})
 
     idle = Table("The cost of adding to 10 rules 490 that never match")
     growth = {side: times["chain_idle"][side] / before for side, before in times["chain_10"].items()}
