@@ -49,7 +49,7 @@ Compilation CompileText(const std::string& path, std::string_view text, const Co
   const std::vector<int> order = Analyse(*unit, options.warnings, reporter);
   if (reporter.num_errors() == 0 && !options.check_only) {
     auto program = std::make_shared<program::Program>(Lower(*unit, order));
-    program->tree = BuildTree(*program);
+    BuildTree(*program);
     compilation.program = std::move(program);
   }
   compilation.diagnostics = reporter.Finish();

@@ -1,6 +1,10 @@
 cc_library(
     name = "build_tree",
-    srcs = ["build_tree.cc"],
+    srcs = [
+        "build_tree.cc",
+        "keyed_guards.cc",
+        "keyed_guards.h",
+    ],
     hdrs = ["build_tree.h"],
     visibility = ["//compiler:__subpackages__"],
     deps = ["//runtime/program"],

@@ -1,10 +1,11 @@
-// Merges what the rules' patterns test first into one decision tree.
+// Merges what the rules test first into one decision tree.
 #pragma once
 
 #include "runtime/program/program.h"
 
 namespace graft::compiler {
 
-program::DecisionTree BuildTree(const program::Program& program);
+// Sets the program's tree, and its subjects.
+void BuildTree(program::Program& program);
 
 }  // namespace graft::compiler

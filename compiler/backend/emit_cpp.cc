@@ -18,6 +18,7 @@ constexpr std::string_view kFile =
 #include <limits>
 
 #include "runtime/engine/builtins.h"
+#include "runtime/engine/guard_key.h"
 #include "runtime/engine/rule_set.h"
 
 namespace graft {{
@@ -39,7 +40,7 @@ class Rules final : public RuleSet {{
 {tables}    sources = Sources();
   }}
 
-  void FindCandidates([[maybe_unused]] const Matcher& m, [[maybe_unused]] const NodeId node0,
+  void FindCandidates([[maybe_unused]] Matcher& m, [[maybe_unused]] const NodeId node0,
                       [[maybe_unused]] Candidates& candidates) const override {{
 {tree}  }}
 
@@ -158,20 +159,35 @@ class FileEmitter {
               "{{\n{2}}}\n",
               num_found, test.node, Indent(Switch(fmt::format("m.OpOf(node{})", num_found), test, num_found + 1)));
           break;
+        case Kind::kGuard:
+          code += fmt::format("for (const int64_t key{} : {{\n{}}}) {{\n{}}}\n", num_found, GuardKeys(test),
+                              Indent(Switch(fmt::format("key{}", num_found), test, num_found + 1)));
+          break;
       }
     }
     return code;
   }
 
+  std::string GuardKeys(const DecisionTree::Test& test) const {
+    std::string keys;
+    for (const program::Expr& form : program_.subjects[test.subject]) {
+      keys += fmt::format("GuardKey(m, node0, [&](const Value root) {{ return {}; }}),\n",
+                          EmitExprOfRoot(program_, form, ops_));
+    }
+    return WrapLongLines(Indent(Indent(keys)));
+  }
+
   // Cases with the same subtree, as alternatives give, share their code.
   std::string Switch(std::string_view subject, const DecisionTree::Test& test, int num_found) const {
+    const bool tests_value =
+        test.kind == DecisionTree::Test::Kind::kAttr || test.kind == DecisionTree::Test::Kind::kGuard;
     std::vector<std::pair<std::string, std::string>> labelled_bodies;
     absl::flat_hash_map<std::string, size_t> index_of_body;
     for (const DecisionTree::Case& branch : test.cases) {
       std::string body = Tree(branch.subtree, num_found);
       const auto [entry, is_new] = index_of_body.try_emplace(body, labelled_bodies.size());
       if (is_new) labelled_bodies.emplace_back("", std::move(body));
-      labelled_bodies[entry->second].first += test.kind == DecisionTree::Test::Kind::kAttr
+      labelled_bodies[entry->second].first += tests_value
                                                   ? fmt::format("case {}:  {}", branch.key, CppComment(branch.label))
                                                   : fmt::format("case {}:\n", ops_[branch.key]);
     }

@@ -101,6 +101,50 @@ class RuleEmitter {
     return code + std::string(on_success);
   }
 
+  std::string Spell(const Expr& expr) const {
+    const auto arg = [&](int index) { return Spell(expr.args[index]); };
+    const auto later = [&](int index) { return fmt::format("[&] {{ return {}; }}", arg(index)); };
+    switch (expr.kind) {
+      case Expr::Kind::kLiteral:
+        return SpellLiteral(expr.literal);
+      case Expr::Kind::kSlot:
+        return slots_[expr.index];
+      case Expr::Kind::kList:
+        return fmt::format("m.List({})", SpellAll(expr.args));
+      case Expr::Kind::kCall:
+        return fmt::format("fn::{}(m, {})", FindBuiltin(expr.name)->cpp_name, SpellAll(expr.args));
+      case Expr::Kind::kExtern:
+        return fmt::format("m.CallExtern(/*{}*/ {}, {})", program_.externs[expr.index].name, expr.index,
+                           SpellAll(expr.args));
+      case Expr::Kind::kAnd:
+        return fmt::format("fn::And({}, {})", arg(0), later(1));
+      case Expr::Kind::kOr:
+        return fmt::format("fn::Or({}, {})", arg(0), later(1));
+      case Expr::Kind::kIf:
+        return fmt::format("fn::If({}, {}, {})", arg(0), later(1), later(2));
+      case Expr::Kind::kFunc:
+        return fmt::format("m.Func({})", CppString(expr.name));
+      case Expr::Kind::kInput:
+        return fmt::format("m.Input({}, {})", arg(0),
+                           expr.index >= 0 ? std::to_string(expr.index) : CppString(expr.name));
+      case Expr::Kind::kOperand:
+        return fmt::format("m.Operand({}, {}, {})", arg(0), expr.index, arg(1));
+      case Expr::Kind::kOutput:
+        return fmt::format("m.Output({}, {})", arg(0), CppString(expr.name));
+      case Expr::Kind::kAttr:
+        return fmt::format("m.AttrOf({}, {})", arg(0), CppLiteral(expr.name));
+      case Expr::Kind::kBuild:
+        return fmt::format("m.Build({}, {}{})", op_names_[expr.index],
+                           SpellAll(std::span(expr.args).first(expr.args.size() - expr.attr_names.size())),
+                           expr.attr_names.empty() ? "" : ", " + SpellAttrs(expr));
+      case Expr::Kind::kCallFunction:
+        return fmt::format("m.CallFunction({}, {})", CppString(expr.name), SpellAll(expr.args));
+      case Expr::Kind::kWith:
+        return fmt::format("m.With({}, {})", arg(0), SpellAttrs(expr));
+    }
+    return "Value()";
+  }
+
  private:
   void NoteReads(const Expr& expr) {
     if (expr.kind == Expr::Kind::kSlot) is_read_[expr.index] = true;
@@ -175,50 +219,6 @@ class RuleEmitter {
                   [&](const std::string& name) { return fmt::format("{{{}, {}}}", CppString(name), Spell(*value++)); });
   }
 
-  std::string Spell(const Expr& expr) const {
-    const auto arg = [&](int index) { return Spell(expr.args[index]); };
-    const auto later = [&](int index) { return fmt::format("[&] {{ return {}; }}", arg(index)); };
-    switch (expr.kind) {
-      case Expr::Kind::kLiteral:
-        return SpellLiteral(expr.literal);
-      case Expr::Kind::kSlot:
-        return slots_[expr.index];
-      case Expr::Kind::kList:
-        return fmt::format("m.List({})", SpellAll(expr.args));
-      case Expr::Kind::kCall:
-        return fmt::format("fn::{}(m, {})", FindBuiltin(expr.name)->cpp_name, SpellAll(expr.args));
-      case Expr::Kind::kExtern:
-        return fmt::format("m.CallExtern(/*{}*/ {}, {})", program_.externs[expr.index].name, expr.index,
-                           SpellAll(expr.args));
-      case Expr::Kind::kAnd:
-        return fmt::format("fn::And({}, {})", arg(0), later(1));
-      case Expr::Kind::kOr:
-        return fmt::format("fn::Or({}, {})", arg(0), later(1));
-      case Expr::Kind::kIf:
-        return fmt::format("fn::If({}, {}, {})", arg(0), later(1), later(2));
-      case Expr::Kind::kFunc:
-        return fmt::format("m.Func({})", CppString(expr.name));
-      case Expr::Kind::kInput:
-        return fmt::format("m.Input({}, {})", arg(0),
-                           expr.index >= 0 ? std::to_string(expr.index) : CppString(expr.name));
-      case Expr::Kind::kOperand:
-        return fmt::format("m.Operand({}, {}, {})", arg(0), expr.index, arg(1));
-      case Expr::Kind::kOutput:
-        return fmt::format("m.Output({}, {})", arg(0), CppString(expr.name));
-      case Expr::Kind::kAttr:
-        return fmt::format("m.AttrOf({}, {})", arg(0), CppLiteral(expr.name));
-      case Expr::Kind::kBuild:
-        return fmt::format("m.Build({}, {}{})", op_names_[expr.index],
-                           SpellAll(std::span(expr.args).first(expr.args.size() - expr.attr_names.size())),
-                           expr.attr_names.empty() ? "" : ", " + SpellAttrs(expr));
-      case Expr::Kind::kCallFunction:
-        return fmt::format("m.CallFunction({}, {})", CppString(expr.name), SpellAll(expr.args));
-      case Expr::Kind::kWith:
-        return fmt::format("m.With({}, {})", arg(0), SpellAttrs(expr));
-    }
-    return "Value()";
-  }
-
   const program::Program& program_;
   std::span<const std::string> op_names_;
   CppNames names_;
@@ -234,6 +234,10 @@ std::string EmitRule(const program::Program& program, const program::Rule& rule,
   return fmt::format("{}bool {}(Matcher& m, const Value {}) {{\n{}}}\n",
                      CppComment(program.Place(rule.position) + "\n" + rule.text), function_name, emitter.root(),
                      Indent(emitter.Steps(rule.steps, 0, false, "return true;\n")));
+}
+
+std::string EmitExprOfRoot(const program::Program& program, const Expr& expr, std::span<const std::string> op_names) {
+  return RuleEmitter(program, {.slot_names = {"root"}}, op_names).Spell(expr);
 }
 
 }  // namespace graft::compiler

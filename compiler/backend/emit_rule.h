@@ -13,4 +13,8 @@ namespace graft::compiler {
 std::string EmitRule(const program::Program& program, const program::Rule& rule, std::string_view function_name,
                      std::span<const std::string> op_names);
 
+// The same for an expression whose only slot is the root, which it calls `root`.
+std::string EmitExprOfRoot(const program::Program& program, const program::Expr& expr,
+                           std::span<const std::string> op_names);
+
 }  // namespace graft::compiler

@@ -8,6 +8,7 @@
 #include "fmt/format.h"
 #include "runtime/engine/builtins.h"
 #include "runtime/engine/draft.h"
+#include "runtime/engine/guard_key.h"
 #include "schema/constant.h"
 
 namespace graft {
@@ -164,7 +165,8 @@ class Execution {
 // One walk down the decision tree.
 class TreeWalk {
  public:
-  TreeWalk(const Matcher& matcher, NodeId root, Candidates& candidates) : m_(matcher), candidates_(candidates) {
+  TreeWalk(const program::Program& program, Matcher& matcher, NodeId root, Candidates& candidates)
+      : program_(program), m_(matcher), candidates_(candidates) {
     found_[0] = root;
   }
 
@@ -186,6 +188,9 @@ class TreeWalk {
           for (const int operand : {0, 1})
             Follow(test, m_.OpOf(found_[num_found] = m_.OperandProducer(node, operand)), num_found + 1);
           break;
+        case DecisionTree::Test::Kind::kGuard:
+          FollowGuard(test, num_found);
+          break;
       }
     }
   }
@@ -199,7 +204,15 @@ class TreeWalk {
     if (low->key == key) Visit(low->subtree, num_found);
   }
 
-  const Matcher& m_;
+  [[gnu::noinline]] void FollowGuard(const DecisionTree::Test& test, int num_found) {
+    for (const Expr& form : program_.subjects[test.subject]) {
+      const auto evaluate = [&](Value root) { return Execution(m_, {&root, 1}).Evaluate(form); };
+      Follow(test, GuardKey(m_, found_[0], evaluate), num_found);
+    }
+  }
+
+  const program::Program& program_;
+  Matcher& m_;
   Candidates& candidates_;
   NodeId found_[program::kMaxTreeDepth + 1];
 };
@@ -218,8 +231,8 @@ class InterpretedRules final : public RuleSet {
     }
   }
 
-  void FindCandidates(const Matcher& matcher, NodeId root, Candidates& candidates) const override {
-    TreeWalk(matcher, root, candidates).Visit(program_->tree, 1);
+  void FindCandidates(Matcher& matcher, NodeId root, Candidates& candidates) const override {
+    TreeWalk(*program_, matcher, root, candidates).Visit(program_->tree, 1);
   }
 
   bool Try(int index, Matcher& matcher, Value root) const override {

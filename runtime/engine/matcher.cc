@@ -71,7 +71,7 @@ void Matcher::Begin(NodeId root, const Attempt& attempt) {
 }
 
 int64_t Matcher::AttrKey(NodeId node, std::string_view attr) const {
-  return program::AttrKey(graph_->kind(node).attr(attr));
+  return program::ValueKey(graph_->kind(node).attr(attr));
 }
 
 bool Matcher::Match(Value tensor, Items<int> ops, int options) {

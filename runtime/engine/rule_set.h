@@ -34,7 +34,7 @@ class RuleSet {
   virtual ~RuleSet() = default;
 
   // Walks the decision tree.
-  virtual void FindCandidates(const Matcher& matcher, NodeId root, Candidates& candidates) const = 0;
+  virtual void FindCandidates(Matcher& matcher, NodeId root, Candidates& candidates) const = 0;
   // Returns whether the rule fired.
   virtual bool Try(int rule, Matcher& matcher, Value root) const = 0;
 

@@ -12,7 +12,7 @@
 
 namespace graft::program {
 
-// No rule is told apart by more tests than this. Its own steps check the rest.
+// No rule is told apart by more tests of ops and attrs than this. Its own steps check the rest.
 inline constexpr int kMaxTreeDepth = 8;
 
 struct DecisionTree {
@@ -25,12 +25,14 @@ struct DecisionTree {
       kInputOp,    // Finds the producer of input `input` (by OpDef position) of node `node`, and tests its op.
       kOperandOp,  // The same for each of the two inputs of a commutative node.
       kAttr,       // The attr `attr` of node `node`.
+      kGuard,      // Each form of Program::subjects[subject]. Only such tests come under it.
     };
 
     Kind kind = Kind::kRootOp;
     int node = 0;
     int input = 0;
     std::string attr;
+    int subject = 0;
     std::vector<Case> cases;
   };
 
@@ -39,9 +41,9 @@ struct DecisionTree {
 };
 
 struct DecisionTree::Case {
-  // Sorted. An index into Program::ops, or for kAttr the value's AttrKey.
+  // Sorted. An index into Program::ops, for kAttr the value's ValueKey, or for kGuard its GuardKey.
   int64_t key = 0;
-  std::string label;  // The attr value that `key` stands for.
+  std::string label;  // The value that `key` stands for.
   DecisionTree subtree;
 };
 
@@ -55,7 +57,11 @@ struct OpPair {
 // The tree's first levels, from which the engine makes a table that spares most nodes the walk.
 std::vector<OpPair> OpeningPairs(const DecisionTree& tree);
 
-// Equal for identical bools, ints, strings, dtypes and lists of those, in every process.
-int64_t AttrKey(Value value);
+// Equal for equal numbers, bools, strings, dtypes and lists of those, in every process. Unknown counts as -1, as it
+// does among the dimensions of an attr.
+int64_t ValueKey(Value value);
+// The keys of what fails every guard, and of a constant whose first element cannot be read.
+inline constexpr int64_t kNoKey = INT64_MAX;
+inline constexpr int64_t kUnreadableKey = INT64_MAX - 1;
 
 }  // namespace graft::program

@@ -61,6 +61,10 @@ struct Expr {
   std::vector<std::string> attr_names;
 };
 
+// What the guards of several rules compare with literals, written with no slot but the root's. It has one form for each
+// way in which the choices that lead to it can go.
+using Subject = std::vector<Expr>;
+
 struct Step {
   enum class Kind : uint8_t {
     // The node in `slot` must be one of `ops` (with none, any op), and joins the match. The first step of every rule
@@ -128,7 +132,8 @@ struct Program {
   std::vector<Extern> externs;
   std::vector<Rule> rules;  // In the order in which they are tried at one node.
   DecisionTree tree;
-  std::shared_ptr<Arena> arena;  // Holds the literals.
+  std::vector<Subject> subjects;  // Of the tree's tests of guards.
+  std::shared_ptr<Arena> arena;   // Holds the literals.
 
   // "file:line:column"
   std::string Place(Position at) const {

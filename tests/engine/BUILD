@@ -64,6 +64,7 @@ pytest_test(
         exclude = ["*_test.py"],
     ) + [
         "generated_rules_generated/deep_choices.cc",
+        "generated_rules_generated/keyed_guards.cc",
         ":graft_with_generated_rules",
         "//tests:judge",
         "//tests/language:rule_files",

@@ -6,7 +6,7 @@ from tests.binary import ROOT, built, graft
 from tests.engine.back_ends import run_both
 
 RULE_FILES = [
-    *(ROOT / f"tests/engine/rules/{name}.rules" for name in ("awkward-text", "deep_choices")),
+    *(ROOT / f"tests/engine/rules/{name}.rules" for name in ("awkward-text", "deep_choices", "keyed_guards")),
     *(ROOT / f"tests/language/rules/{name}.rules" for name in ("lists", "order", "patterns", "replacements", "tour")),
 ]
 
@@ -29,3 +29,8 @@ def test_a_file_without_rules_changes_nothing(tmp_path):
 
 def test_choices_do_not_multiply_the_code():
     assert built("tests/engine/generated_rules_generated/deep_choices.cc").read_text().count("\n") < 2000
+
+
+def test_each_family_of_guards_is_looked_up():
+    code = built("tests/engine/generated_rules_generated/keyed_guards.cc").read_text()
+    assert code.count("for (const int64_t key") == 5
