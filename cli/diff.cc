@@ -29,7 +29,9 @@ absl::StatusOr<diff::Diff> CompareFiles(const Arguments& arguments) {
   const absl::StatusOr<Model> after = Model::Read(arguments.Get("B"), options);
   if (!after.ok()) return after.status();
   progress.Update("comparing");
-  return diff::Compare(*before, *after, {arguments.Get("A"), arguments.Get("B")});
+  const bool shows_all = arguments.Has("--all") || arguments.Has("--output");
+  return diff::Compare(*before, *after, {arguments.Get("A"), arguments.Get("B")},
+                       shows_all ? diff::Keep::kAllChanges : diff::Keep::kFirstOfEachGroup);
 }
 
 std::string Paint(const diff::Line& line) {

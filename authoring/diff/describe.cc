@@ -183,7 +183,7 @@ class Describer {
     }
     const std::string output = edge.port < 0 ? "" : SpellOutput(outline(side_).module(), outline(side_).graph(), edge);
     consumer.arrows.push_back({drawn_.at(key).box, edge.port == kColocationPort ? "colocated" : output, edge.port < 0});
-    form_ += output;
+    form_ += std::string_view(output).substr(0, output.find('['));  // Which item of a list it is makes no new kind.
     return text + output;
   }
 

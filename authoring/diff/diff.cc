@@ -35,7 +35,7 @@ std::string Heading(const Function& function) {
 
 class Comparer {
  public:
-  explicit Comparer(Diff& diff) : diff_(diff) {}
+  Comparer(Diff& diff, Keep keep) : diff_(diff), keep_(keep) {}
 
   void CompareModules(Both<const Module*> modules, Both<const MetaGraph*> metas, std::string_view scope) {
     Both<std::vector<std::string_view>> referenced;
@@ -104,10 +104,11 @@ class Comparer {
     const Regions regions(delta);
     for (const Region& region : regions.list()) {
       auto [title, form, change] = Describe(delta, regions, region, speller_);
-      change.scope = scope;
-      const auto [group, is_new] = groups_.try_emplace(std::move(form), diff_.groups.size());
+      const auto [entry, is_new] = groups_.try_emplace(std::move(form), diff_.groups.size());
       if (is_new) diff_.groups.push_back({std::move(title)});
-      diff_.groups[group->second].changes.push_back(std::move(change));
+      Group& group = diff_.groups[entry->second];
+      ++group.count;
+      if (is_new || keep_ == Keep::kAllChanges) group.changes.emplace_back(std::move(change)).scope = scope;
     }
   }
 
@@ -132,6 +133,7 @@ class Comparer {
   }
 
   Diff& diff_;
+  Keep keep_;
   Speller speller_;
   absl::flat_hash_map<std::string, size_t> groups_;  // By form, an index into the diff's.
 };
@@ -153,13 +155,13 @@ std::vector<int> PairGraphs(const Model& before, const Model& after) {
 
 }  // namespace
 
-Diff Compare(const Model& before, const Model& after, std::array<std::string, 2> paths) {
+Diff Compare(const Model& before, const Model& after, std::array<std::string, 2> paths, Keep keep) {
   Diff diff{.paths = std::move(paths)};
   const Both<const Model*> models = {&before, &after};
   const std::vector<int> partners = PairGraphs(before, after);
   const bool has_several = before.modules().size() > 1 || after.modules().size() > 1;
   Both<std::vector<bool>> paired = {std::vector<bool>(partners.size()), std::vector<bool>(after.modules().size())};
-  Comparer comparer(diff);
+  Comparer comparer(diff, keep);
   for (size_t i = 0; i < partners.size(); ++i) {
     if (partners[i] < 0) continue;
     paired[kBefore][i] = paired[kAfter][partners[i]] = true;
@@ -178,7 +180,7 @@ Diff Compare(const Model& before, const Model& after, std::array<std::string, 2>
       diff.settings.back().values[side] = absl::StrCat(num_nodes, " nodes");
     }
   }
-  std::ranges::stable_sort(diff.groups, std::greater(), [](const Group& group) { return group.changes.size(); });
+  std::ranges::stable_sort(diff.groups, std::greater(), &Group::count);
   return diff;
 }
 

@@ -41,10 +41,11 @@ struct Change {
   std::vector<std::string> notes;  // What the pictures cannot show.
 };
 
-// Changes that differ only in their places, constants and attr values.
+// Changes that differ only in their places, constants, attr values and indices into lists of outputs.
 struct Group {
   std::string title;
-  std::vector<Change> changes;
+  size_t count = 0;
+  std::vector<Change> changes;  // All, or only the first.
 };
 
 // Something other than a node, before and after. A side that lacks it is empty.
@@ -68,6 +69,8 @@ struct Diff {
   bool has_variable_files = false;  // Which are not compared.
 };
 
-Diff Compare(const Model& before, const Model& after, std::array<std::string, 2> paths);
+enum class Keep : uint8_t { kFirstOfEachGroup, kAllChanges };
+
+Diff Compare(const Model& before, const Model& after, std::array<std::string, 2> paths, Keep keep);
 
 }  // namespace graft::diff

@@ -22,7 +22,7 @@ std::string Counted(size_t count, std::string_view noun) {
 
 size_t NumChanges(std::span<const Group> groups) {
   size_t count = 0;
-  for (const Group& group : groups) count += group.changes.size();
+  for (const Group& group : groups) count += group.count;
   return count;
 }
 
@@ -50,8 +50,8 @@ void AddChange(const Change& change, std::vector<Line>& lines) {
 }
 
 void AddGroup(const Group& group, bool all, std::vector<Line>& lines) {
-  const size_t count = group.changes.size();
-  for (const Change& change : std::span(group.changes).first(all ? count : 1)) {
+  const size_t count = group.count;
+  for (const Change& change : std::span(group.changes).first(all ? group.changes.size() : 1)) {
     const std::string times = all || count == 1 ? "" : fmt::format("{} times, first ", count);
     lines.emplace_back();
     lines.push_back({Role::kHeading, fmt::format("// {}, {}at {}", group.title, times, Place(change))});

@@ -172,3 +172,11 @@ def test_bad_input_and_bad_usage(tmp_path):
     assert "must end in .html" in graft("diff", before, before, "-o", before, status=2).stderr
     assert before.read_text() == X
     graft("diff", before, status=2)
+
+
+def test_changes_at_different_items_of_a_list_are_one_kind(tmp_path):
+    split = [X, node("parts", "Unpack", "x", num="i: 3")]
+    before, after = ([*split, *(node(f"n{i}", op, f"parts:{i}") for i in range(3))] for op in ("Neg", "Exp"))
+    assert rewrites(diff(tmp_path, before, after)) == ["Neg(x.output[0]) => Exp(x.output[0])"]
+    assert "3 changes of 1 kind" in diff(tmp_path, before, after)
+    assert len(set(rewrites(diff(tmp_path, before, after, "--all")))) == 3
