@@ -61,6 +61,7 @@ cc_library(
         "definitions.cc",
         "dtype_set.cc",
         "type.cc",
+        "words.cc",
     ],
     hdrs = [
         "checked.h",
@@ -68,6 +69,7 @@ cc_library(
         "dtype_set.h",
         "type.h",
         "unit.h",
+        "words.h",
     ],
     visibility = [":tools"],
     deps = [
@@ -85,6 +87,7 @@ cc_library(
     visibility = [":tools"],
     deps = [
         ":source",
+        "//runtime/io:wire",
         "//schema:graph_proto",
     ],
 )

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "compiler/words.h"
 #include "schema/spelling/spelling.h"
 
 namespace graft::compiler {
@@ -55,12 +55,7 @@ Ops Definitions::ResolveOps(std::span<const syntax::Name> names, Reporter& repor
   return failed ? Ops() : resolved;
 }
 
-std::string SpellOp(std::string_view name) {
-  const size_t first = name.find_first_not_of('_');
-  const bool plain = first != std::string_view::npos && absl::ascii_isupper(name[first]) &&
-                     std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
-  return plain ? std::string(name) : absl::StrCat("`", name, "`");
-}
+std::string SpellOp(std::string_view name) { return IsOpWord(name) ? std::string(name) : absl::StrCat("`", name, "`"); }
 
 std::string Spell(const Ops& ops) {
   if (ops.empty()) return "_";

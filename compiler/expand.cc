@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "compiler/words.h"
 
 namespace graft::compiler {
 namespace {
@@ -77,8 +78,7 @@ class RulePrinter {
     for (const Pattern& node : rule_.patterns) {
       if (!node.ignored.empty()) needed[node.variable()] = true;
     }
-    std::set<std::string> taken = {"each", "ignore", "in",    "let", "shared", "where",
-                                   "with", "true",   "false", "inf", "nan"};
+    std::set<std::string> taken;
     for (size_t id = 0; id < names_.size(); ++id) {
       if (rule_.variables[id].written) taken.insert(names_[id] = rule_.variables[id].name);
     }
@@ -89,7 +89,7 @@ class RulePrinter {
       std::erase_if(stem, [](char c) { return !absl::ascii_isalnum(c) && c != '_'; });
       if (stem.empty() || !absl::ascii_isalpha(stem[0])) stem.insert(0, "n");
       names_[id] = stem;
-      for (size_t suffix = id; DTypeNamed(names_[id]) || !taken.insert(names_[id]).second; ++suffix) {
+      for (size_t suffix = id; !IsFreeWord(names_[id]) || !taken.insert(names_[id]).second; ++suffix) {
         names_[id] = absl::StrCat(stem, "_", suffix);
       }
     }

@@ -6,6 +6,7 @@
 #include "compiler/source.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
+#include "runtime/io/wire.h"
 #include "schema/graph.pb.h"
 
 namespace graft::compiler {
@@ -34,9 +35,12 @@ absl::StatusOr<std::string> SerializeOpListText(std::string_view text) {
 }
 
 std::optional<Deprecation> DeprecationOf(std::string_view serialized_op_def) {
-  tf::OpDef op;
-  if (!op.ParseFromString(serialized_op_def) || !op.has_deprecation()) return std::nullopt;
-  return Deprecation{op.deprecation().version(), std::string(op.deprecation().explanation())};
+  for (const wire::Field& field : wire::Fields(serialized_op_def)) {
+    if (field.number() != tf::OpDef::kDeprecationFieldNumber) continue;
+    tf::OpDeprecation proto;
+    if (proto.ParseFromString(field.bytes)) return Deprecation{proto.version(), std::string(proto.explanation())};
+  }
+  return std::nullopt;
 }
 
 }  // namespace graft::compiler

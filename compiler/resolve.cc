@@ -8,11 +8,11 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "compiler/op_list.h"
 #include "compiler/parse.h"
+#include "compiler/words.h"
 #include "schema/builtins.h"
 #include "schema/spelling/spelling.h"
 
@@ -107,7 +107,7 @@ class Resolver {
 
   void Define(const syntax::PatternDefinition& pattern) {
     if (!Claim(pattern.name)) return;
-    if (SpellOp(pattern.name.text) != pattern.name.text) {
+    if (!IsOpWord(pattern.name.text)) {
       reporter_.Error(pattern.name.span, "a pattern's name starts with a capital letter, as an op's does");
       definitions_.broken.insert(pattern.name.text);
       return;
@@ -127,7 +127,7 @@ class Resolver {
 
   void Define(const syntax::Extern& function) {
     if (!Claim(function.name)) return;
-    if (SpellOp(function.name.text) == function.name.text) {
+    if (IsOpWord(function.name.text)) {
       reporter_.Error(function.name.span, "a function's name starts with a lower-case letter");
       definitions_.broken.insert(function.name.text);
       return;
@@ -165,7 +165,7 @@ absl::StatusOr<std::string> ReadSourceFile(const std::string& path, size_t max_b
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (file == nullptr) return failure();
   std::string contents;
-  std::array<char, 16384> buffer{};
+  std::array<char, 16384> buffer;  // NOLINT(*-member-init): fread fills what is used.
   for (size_t size = buffer.size(); size == buffer.size();) {
     size = std::fread(buffer.data(), 1, buffer.size(), file.get());
     contents.append(buffer.data(), size);

@@ -5,13 +5,13 @@
 namespace graft {
 namespace {
 
-const Kind& WithDefaults(const Kind& kind, KindTable& kinds) {
+std::vector<NamedValue> MissingDefaults(const Kind& kind) {
   std::vector<NamedValue> defaults;
   for (size_t i = 0; i < kind.attrs.size(); ++i) {
     const AttrDef& attr = kind.schema->attrs[i];
     if (kind.attrs[i] == kAbsent && attr.default_value.known()) defaults.push_back({attr.name, attr.default_value});
   }
-  return defaults.empty() ? kinds[kind.id] : kinds.With(kind, defaults);
+  return defaults;
 }
 
 }  // namespace
@@ -33,7 +33,10 @@ void FillDefaultAttrs(Module& module) {
   for (NodeId node = 0; node < graph.id_limit(); ++node) {
     if (!graph.alive(node)) continue;
     const Kind& kind = graph.kind(node);
-    if (filled[kind.id] == nullptr) filled[kind.id] = &WithDefaults(kind, module.kinds());
+    if (filled[kind.id] == nullptr) {
+      const std::vector<NamedValue> defaults = MissingDefaults(kind);
+      filled[kind.id] = defaults.empty() ? &kind : &module.kinds().With(kind, defaults);
+    }
     if (filled[kind.id] != &kind) graph.SetKind(node, *filled[kind.id]);
   }
 }

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/definitions.h"
+#include "compiler/words.h"
 #include "optimizer/rule_tests/rule_syntax.h"
 #include "runtime/analysis/constants.h"
 #include "runtime/analysis/shapes/shapes.h"
@@ -29,9 +30,8 @@ constexpr int kMaxListed = 16;
 constexpr size_t kLongestLiteral = 80;
 constexpr size_t kLineWidth = 100;
 
-constexpr std::array<std::string_view, 16> kReserved = {"each",    "ignore",  "in",      "let", "shared", "where",
-                                                        "with",    "true",    "false",   "inf", "nan",    "int",
-                                                        "float16", "float32", "float64", "same"};
+// The checker takes a variable of one of these names for a mistaken dtype or padding.
+constexpr std::array<std::string_view, 5> kMisleading = {"int", "float16", "float32", "float64", "same"};
 
 // Text that may be broken between its parts.
 struct Term {
@@ -160,7 +160,8 @@ class PatternWriter {
     const auto is_word = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
     if (stem.empty() || !absl::ascii_isalpha(stem[0]) || !std::ranges::all_of(stem, is_word)) stem = "x";
     std::string name = stem;
-    for (int suffix = 2; DTypeNamed(name) || absl::c_linear_search(kReserved, name) || !names_.insert(name).second;
+    for (int suffix = 2;
+         !compiler::IsFreeWord(name) || absl::c_linear_search(kMisleading, name) || !names_.insert(name).second;
          ++suffix) {
       name = absl::StrCat(stem, absl::ascii_isdigit(stem.back()) ? "_" : "", suffix);
     }

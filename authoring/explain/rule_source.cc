@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "compiler/unit.h"
+#include "compiler/words.h"
 #include "fmt/format.h"
 
 namespace graft::explain {
@@ -19,8 +19,7 @@ using Kind = Expr::Kind;
 
 // All that patterns are lowered to.
 bool OnlyNavigates(const Expr& expr) {
-  const bool plain_call =
-      expr.kind != Kind::kCall || IsOperator(expr) || expr.name == "len" || expr.name == "slice" || expr.name[0] == '$';
+  const bool plain_call = expr.kind != Kind::kCall || IsOperator(expr) || expr.name == "len" || expr.name == "slice";
   return plain_call && expr.kind != Kind::kExtern && expr.kind != Kind::kBuild && expr.kind != Kind::kWith &&
          expr.kind != Kind::kCallFunction && std::ranges::all_of(expr.args, OnlyNavigates);
 }
@@ -48,10 +47,7 @@ compiler::Range RangeOf(const compiler::checked::Rule& rule, const Step& step) {
 
 }  // namespace
 
-bool IsOperator(const Expr& expr) {
-  return expr.kind == Kind::kCall &&
-         (!absl::ascii_isalpha(expr.name[0]) || expr.name == "in" || expr.name == "unary -");
-}
+bool IsOperator(const Expr& expr) { return expr.kind == Kind::kCall && !compiler::IsNamedBuiltin(expr.name); }
 
 bool TestsConstant(const Expr& expr) {
   return expr.kind == Kind::kCall && (expr.name == "$is_literal" || expr.name == "$is_splat");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/limits.h"
+#include "compiler/words.h"
 
 namespace graft::lsp {
 namespace {
@@ -153,11 +154,10 @@ bool Cursor::IsLocalName(int index) const {
   const Cursor& self = *this;
   const Token& token = self[index];
   if (self[0].is("test") && token.is(Kind::kCallee)) return self[index - 1].is("fn");
-  if (!token.is(Kind::kWord) || index < 2 || DTypeNamed(token.text)) return false;
+  if (!token.is(Kind::kWord) || index < 2 || !compiler::IsFreeWord(token.text)) return false;
   const bool starts_statement = (token.is("input") || token.is("const") || token.is("fn")) &&
                                 (self[index + 1].is(Kind::kWord) || self[index + 1].is(Kind::kCallee));
-  return !starts_statement && !(index == 2 && token.is("priority")) && !token.is("true") && !token.is("false") &&
-         !token.is("inf") && !token.is("nan") && !token.is("unchanged");
+  return !starts_statement && !(index == 2 && token.is("priority")) && !token.is("unchanged");
 }
 
 int Cursor::FindLocal(std::string_view name) const {

@@ -1,10 +1,10 @@
 #include "authoring/lsp/signatures.h"
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "compiler/definitions.h"
 #include "compiler/op_list.h"
+#include "compiler/words.h"
 
 namespace graft::lsp {
 namespace {
@@ -77,8 +77,7 @@ const std::vector<Builtin>& CallableBuiltins() {
         {.name = "splat", .signature = "(any)", .description = "Matches a constant of any shape, filled with this."}};
     for (Builtin builtin : AllBuiltins()) {
       if (builtin.name == "$same") builtin.name = "same";
-      const bool is_operator = builtin.name == "in" || builtin.name == "unary -";
-      if (absl::ascii_isalpha(builtin.name[0]) && !is_operator) builtins->push_back(builtin);
+      if (compiler::IsNamedBuiltin(builtin.name)) builtins->push_back(builtin);
     }
     return builtins;
   }();

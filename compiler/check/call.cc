@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/ascii.h"
 #include "compiler/check/build.h"
 #include "compiler/check/expression.h"
+#include "compiler/words.h"
 #include "re2/re2.h"
 #include "schema/builtins.h"
 #include "schema/spelling/spelling.h"
@@ -140,7 +140,7 @@ Expr ReportUnknownFunction(Context& context, const syntax::Name& name) {
   std::vector<std::string_view> names = context.functions;
   for (const auto& [defined, function] : context.definitions.externs) names.push_back(defined);
   for (const Builtin& builtin : AllBuiltins()) {
-    if (absl::ascii_isalpha(builtin.name[0])) names.push_back(builtin.name);
+    if (IsNamedBuiltin(builtin.name)) names.push_back(builtin.name);
   }
   std::string hint = DidYouMean(name.text, names);
   if (hint.empty()) hint = context.definitions.SuggestOp(name.text);

@@ -46,11 +46,8 @@ checked::VariableId NameInput(Context& context, PatternId node_id, const ArgDef&
   const auto given = std::ranges::find_if(node.inputs, [&](const Pattern::Argument& argument) {
     return argument.name == input.name || (index != kNone && argument.index == index);
   });
-  const PatternId id = given == node.inputs.end() ? static_cast<PatternId>(rule.patterns.size()) : given->pattern;
-  if (given == node.inputs.end()) {
-    rule.patterns.push_back({.span = span, .type = TypeOf(input), .parent = node_id});
-    node.inputs.push_back({std::string(input.name), index, id});
-  }
+  const PatternId id = given == node.inputs.end() ? context.AddPattern(node_id, TypeOf(input), span) : given->pattern;
+  if (given == node.inputs.end()) node.inputs.push_back({std::string(input.name), index, id});
   Pattern& pattern = rule.patterns[id];
   if (pattern.bindings.empty()) {
     const auto variable = context.AddVariable(checked::Variable::Origin::kPattern, input.name, span, pattern.type);

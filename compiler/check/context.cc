@@ -34,6 +34,17 @@ bool Context::Admit(Span span) {
   return false;
 }
 
+checked::PatternId Context::AddPattern(checked::PatternId parent, Type type, Span span) {
+  checked::Pattern pattern{.span = span, .type = type, .parent = parent};
+  if (parent != checked::kNone) {
+    const checked::Pattern& above = rule.patterns[parent];
+    pattern.each_depth = above.each_depth + (above.is(checked::Pattern::Kind::kEach) ? 1 : 0);
+    pattern.conditional = above.conditional;
+  }
+  rule.patterns.push_back(std::move(pattern));
+  return static_cast<checked::PatternId>(rule.patterns.size()) - 1;
+}
+
 VariableId Context::AddVariable(Variable::Origin origin, std::string_view name, Span span, Type type) {
   rule.variables.push_back({.origin = origin, .name = std::string(name), .span = span, .type = type});
   return static_cast<VariableId>(rule.variables.size()) - 1;

@@ -62,6 +62,8 @@ class Context {
   // Counts one more element, `depth` levels down. False once the rule is past a limit.
   bool Admit(Span span);
 
+  // It matches anything, until it is told more.
+  checked::PatternId AddPattern(checked::PatternId parent, Type type, Span span);
   checked::VariableId AddVariable(checked::Variable::Origin origin, std::string_view name, Span span, Type type);
   // Adds a clause, and returns its variable.
   checked::VariableId AddLet(std::string_view name, Span span, checked::Expr value);

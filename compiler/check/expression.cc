@@ -7,6 +7,7 @@
 #include "compiler/check/call.h"
 #include "compiler/check/literal.h"
 #include "compiler/check/members.h"
+#include "compiler/words.h"
 #include "schema/spelling/spelling.h"
 
 namespace graft::compiler {
@@ -267,7 +268,7 @@ Expr CheckExpr(Context& context, const syntax::Expr& syntax) {
                            syntax);
     case Kind::kCall:
       if (const auto* definition = context.FindPattern(syntax)) return CheckPatternUse(context, *definition, syntax);
-      if (syntax.heads[0].quoted || SpellOp(syntax.heads[0].text)[0] != '`') return CheckBuild(context, syntax);
+      if (NamesOp(syntax)) return CheckBuild(context, syntax);
       return CheckFunctionCall(context, syntax);
     case Kind::kTuple:
       return context.Error(syntax.span, "'(a, b)' and '()' stand only as a whole replacement; a list is [a, b]");

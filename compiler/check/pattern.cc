@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "compiler/check/expression.h"
 #include "compiler/check/literal.h"
-#include "compiler/check/members.h"
+#include "compiler/check/literal_pattern.h"
+#include "compiler/check/op_pattern.h"
+#include "compiler/words.h"
 
 namespace graft::compiler {
 namespace {
@@ -28,8 +29,6 @@ const syntax::Expr* SelectedFrom(const syntax::Expr& syntax) {
   return node.kind == Kind::kCall || node.parenthesized ? &node : nullptr;
 }
 
-bool NamesOp(const syntax::Expr& call) { return call.heads[0].quoted || SpellOp(call.heads[0].text)[0] != '`'; }
-
 class PatternChecker {
  public:
   explicit PatternChecker(Context& context) : context_(context), rule_(context.rule) {}
@@ -38,7 +37,8 @@ class PatternChecker {
   void Check(PatternId id, const syntax::Expr& syntax) {
     const Override deeper(context_.depth, context_.depth + 1);
     if (!context_.Admit(syntax.span) || syntax.kind == Kind::kWildcard) return;
-    if (std::optional<checked::Expr> literal = CheckLiteral(context_, syntax)) return SetLiteral(id, *literal);
+    if (std::optional<checked::Expr> literal = CheckLiteral(context_, syntax))
+      return CheckLiteralPattern(context_, id, *literal);
     if (syntax.kind == Kind::kWord) return CheckName(id, syntax.name);
     if (syntax.kind == Kind::kList) return CheckList(id, syntax);
     if (syntax.kind == Kind::kBinary && syntax.name.text == "@") return CheckNamed(id, syntax);
@@ -50,7 +50,10 @@ class PatternChecker {
       }
       return;
     }
-    if (const syntax::Expr* node = SelectedFrom(syntax)) return CheckSelected(id, syntax, *node);
+    if (const syntax::Expr* node = SelectedFrom(syntax)) {
+      Check(id, *node);
+      return SelectOutput(context_, id, syntax);
+    }
     if (syntax.kind == Kind::kIndex && syntax.operands[0].kind == Kind::kCall && NamesOp(syntax.operands[0])) {
       context_.Error(syntax.operands[1].span,
                      "outputs are chosen by name, as in TopKV2(x, k).indices or Split(axis, x).output[1]");
@@ -64,20 +67,10 @@ class PatternChecker {
       return Check(id, definition->body);
     }
     if (NamesOp(syntax)) return CheckNode(id, syntax);
-    if (syntax.heads[0].text == "splat") return CheckSplat(id, syntax);
+    if (syntax.heads[0].text == "splat") return CheckSplatPattern(context_, id, syntax);
     if (at(id).type.base != Type::kTensor) return Defer(id, syntax);
     context_.ResolveOps(syntax);
     Skim(id, syntax);
-  }
-
-  PatternId Add(PatternId parent, Type type, Span span) {
-    Pattern pattern{.span = span, .type = type, .parent = parent};
-    if (parent != kNone) {
-      pattern.each_depth = at(parent).each_depth + (at(parent).is(Pattern::Kind::kEach) ? 1 : 0);
-      pattern.conditional = at(parent).conditional;
-    }
-    rule_.patterns.push_back(std::move(pattern));
-    return static_cast<PatternId>(rule_.patterns.size()) - 1;
   }
 
   // Names every node, gives variables their types outside `each`, and checks what had to wait for those.
@@ -116,7 +109,7 @@ class PatternChecker {
   Pattern& at(PatternId id) { return rule_.patterns[id]; }
 
   PatternId CheckChild(PatternId parent, Type type, const syntax::Expr& syntax, bool conditional = false) {
-    const PatternId id = Add(parent, type, syntax.span);
+    const PatternId id = context_.AddPattern(parent, type, syntax.span);
     at(id).conditional |= conditional;
     Check(id, syntax);
     return id;
@@ -198,45 +191,6 @@ class PatternChecker {
     }
   }
 
-  void SetLiteral(PatternId id, checked::Expr& literal) {
-    Pattern& pattern = at(id);
-    if (pattern.type.base != Type::kTensor) {
-      if (!Accepts(pattern.type, literal.type)) {
-        literal = context_.Error(literal.span, "expected ", Describe(pattern.type), ", found ", Describe(literal.type));
-      }
-      ConvertLiteral(context_, literal, pattern.type);
-    } else if (!literal.type.is_data() || (pattern.type.is_list() && !literal.type.may_be_list())) {
-      context_.Error(literal.span, "expected ", Describe(pattern.type), ", found ", Describe(literal.type));
-    } else if (pattern.type.is_list()) {
-      pattern.kind = Pattern::Kind::kList;
-      for (const Value value : literal.literal.items()) {
-        if (!context_.Admit(literal.span)) return;
-        checked::Expr item = checked::Literal(value, literal.type.Item(), literal.span);
-        pattern.items.push_back(Add(id, kTensor, literal.span));
-        SetLiteral(pattern.items.back(), item);
-      }
-      return;
-    } else {
-      RejectUnknowns(context_, literal);
-    }
-    if (literal.type.failed()) return;
-    pattern.kind = Pattern::Kind::kLiteral;
-    pattern.literal = literal.literal;
-  }
-
-  void CheckSplat(PatternId id, const syntax::Expr& call) {
-    std::optional<checked::Expr> literal;
-    if (call.operands.size() == 1) literal = CheckLiteral(context_, call.operands[0]);
-    if (!literal || literal->type.is_list() || !literal->type.is_data() || literal->type.is(Type::kAny)) {
-      context_.Error(call.span, "splat takes one literal number, bool or string, as in splat(1)");
-    } else if (!Accepts(at(id).type, kTensor) || at(id).type.is(Type::kConstant)) {
-      context_.Error(call.span, "expected ", Describe(at(id).type), ", but splat matches a tensor");
-    } else {
-      at(id).kind = Pattern::Kind::kSplat;
-      at(id).literal = literal->literal;
-    }
-  }
-
   void CheckList(PatternId id, const syntax::Expr& list) {
     Pattern& pattern = at(id);
     if (!pattern.type.may_be_list()) {
@@ -261,38 +215,10 @@ class PatternChecker {
         pattern.items.push_back(CheckChild(id, list_type, item.operands[0]));
         continue;
       }
-      const PatternId each = pattern.items.emplace_back(Add(id, list_type, item.span));
+      const PatternId each = pattern.items.emplace_back(context_.AddPattern(id, list_type, item.span));
       at(each).kind = Pattern::Kind::kEach;
       const Override outermost(outermost_each_, pattern.each_depth == 0 ? each : outermost_each_);
       at(each).items.push_back(CheckChild(each, pattern.type.Item(), item.operands[0]));
-    }
-  }
-
-  void CheckSelected(PatternId id, const syntax::Expr& syntax, const syntax::Expr& node) {
-    Check(id, node);
-    Pattern& pattern = at(id);
-    const bool indexed = syntax.kind == Kind::kIndex;
-    const syntax::Name& name = (indexed ? syntax.operands[0] : syntax).name;
-    if (!pattern.is(Pattern::Kind::kNode) || !pattern.output.empty() || pattern.optional) {
-      if (!context_.failed()) context_.Error(name.span, "only a plain op pattern has outputs to choose from");
-      return;
-    }
-    const std::optional<Member> output = FindOutput(pattern.ops, name.text);
-    if (!output && !IsFunction(*pattern.ops[0])) {
-      auto [message, notes] = DescribeUnknownMember(pattern.ops, name.text, {.outputs = true});
-      context_.Report(name.span, std::move(message), std::move(notes));
-      return;
-    }
-    pattern.output = name.text;
-    pattern.output_is_list = output && output->type.is_list();
-    if (!indexed) return;
-    const std::optional<checked::Expr> index = CheckLiteral(context_, syntax.operands[1]);
-    if (!pattern.output_is_list) {
-      context_.Error(syntax.operands[1].span, "output '", name.text, "' is one tensor, not a list");
-    } else if (!index || !index->type.is(Type::kInt)) {
-      context_.Error(syntax.operands[1].span, "in a pattern, an output's index is a whole number");
-    } else {
-      pattern.output_index = index->literal.integer();
     }
   }
 
@@ -305,99 +231,9 @@ class PatternChecker {
     if (node.ops.empty()) return Skim(id, call);
     node.kind = Pattern::Kind::kNode;
     node.optional = call.optional;
-    int position = 0;
-    bool after_named = false;
-    for (const syntax::Expr& argument : call.operands) {
-      if (argument.kind == Kind::kRest) continue;
-      after_named |= argument.labelled();
-      if (!argument.labelled() && after_named) {
-        context_.Error(argument.span, "an argument by position cannot follow one by name");
-        CheckChild(id, {}, argument);
-      } else if (argument.labelled() ? !CheckNamedArgument(id, argument) : !CheckPositional(id, argument, position++)) {
-        CheckChild(id, {}, argument);
-      }
-    }
-    if (node.optional && !context_.failed() && (node.input(0) == kNone || at(node.input(0)).type != kTensor)) {
-      context_.Error(call.span, "an optional op needs a first input, one tensor, to stand in its place");
-    }
-  }
-
-  bool CheckPositional(PatternId id, const syntax::Expr& argument, int position) {
-    const ArgDef* first = nullptr;
-    bool one_name = true;
-    for (const OpSchema* op : at(id).ops) {
-      if (IsFunction(*op)) continue;
-      if (std::cmp_greater_equal(position, op->inputs.size())) {
-        if (std::cmp_greater(position, op->inputs.size())) return false;
-        auto [message, notes] = DescribeExtraInput(*op);
-        context_.Report(argument.span, std::move(message), std::move(notes));
-        return false;
-      }
-      const ArgDef& input = op->inputs[position];
-      if (first == nullptr) first = &input;
-      one_name &= first->name == input.name;
-      if (first->is_list() != input.is_list()) {
-        context_.Error(argument.span, "this input is a list in only some of ", Spell(at(id).ops));
-        return false;
-      }
-    }
-    AddInput(id, {std::string(first != nullptr && one_name ? first->name : ""), position},
-             first == nullptr ? kTensor : TypeOf(*first), argument);
-    return true;
-  }
-
-  void AddInput(PatternId id, Pattern::Argument input, Type type, const syntax::Expr& argument) {
-    input.pattern = CheckChild(id, type, argument, at(id).optional && input.index != 0);
-    at(id).inputs.push_back(std::move(input));
-  }
-
-  bool CheckNamedArgument(PatternId id, const syntax::Expr& argument) {
-    Pattern& node = at(id);
-    const syntax::Name& label = argument.label;
-    const std::optional<Member> input = FindInput(node.ops, label.text);
-    if (node.attr(label.text) != kNone || std::ranges::count(node.inputs, label.text, &Pattern::Argument::name) != 0 ||
-        (input && input->index != kNone && node.input(input->index) != kNone)) {
-      context_.Error(label.span, "'", label.text, "' is given twice");
-      return false;
-    }
-    if (input) {
-      if (input->everywhere && input->type.base == Type::kTensor) {
-        AddInput(id, {label.text, input->index}, input->type, argument);
-        return true;
-      }
-      context_.Error(label.span, "not all of ", Spell(node.ops), " have such an input '", label.text, "'");
-      return false;
-    }
-    const std::optional<Member> attr = FindAttr(node.ops, label.text);
-    if (!attr) {
-      auto [message, notes] = DescribeUnknownMember(node.ops, label.text, {.inputs = true, .attrs = true});
-      context_.Report(label.span, std::move(message), std::move(notes));
-      return false;
-    }
-    if (attr->type.is(Type::kString) && argument.kind == Kind::kWord)
-      RejectUnquoted(node.ops, label.text, argument.name);
-    const PatternId value = CheckChild(id, attr->type, argument, node.optional);
-    node.attrs.push_back({label.text, kNone, value});
-    if (!at(value).is(Pattern::Kind::kLiteral)) return true;
-    if (attr->type.base != Type::kConstant) {
-      CheckAllowed(context_, checked::Literal(at(value).literal, attr->type, argument.span), node.ops, label.text);
-    } else if (node.ops.size() != 1 || node.ops[0]->name != "Const") {
-      context_.Error(argument.span, "only a Const's tensor attr can be compared with a literal");
-    }
-    return true;
-  }
-
-  // As a variable, the `same` of `padding = same` would match every padding.
-  void RejectUnquoted(const Ops& ops, std::string_view attr, const syntax::Name& word) {
-    for (const OpSchema* op : ops) {
-      const int index = op->FindAttr(attr);
-      for (const Value allowed : index < 0 ? std::span<const Value>() : op->attrs[index].allowed) {
-        if (!absl::EqualsIgnoreCase(allowed.text(), word.text)) continue;
-        context_.Error(word.span, "'", word.text, "' would be a variable, and match anything; write ",
-                       ToString(allowed));
-        return;
-      }
-    }
+    CheckOpArguments(context_, id, call, [&](Type type, const syntax::Expr& argument, bool conditional) {
+      return CheckChild(id, type, argument, conditional);
+    });
   }
 
   void Defer(PatternId id, const syntax::Expr& syntax) {
@@ -444,7 +280,7 @@ class PatternChecker {
 
 void CheckRootPattern(Context& context, const syntax::Expr& syntax) {
   PatternChecker checker(context);
-  checker.Check(checker.Add(kNone, kTensor, syntax.span), syntax);
+  checker.Check(context.AddPattern(kNone, kTensor, syntax.span), syntax);
   Pattern& root = context.rule.patterns.front();
   if (root.is(Pattern::Kind::kAny)) {
     root.kind = Pattern::Kind::kNode;
@@ -464,8 +300,8 @@ void CheckPatternDefinition(Context& context, const syntax::PatternDefinition& d
   context.scope->definition = &definition;
   PatternChecker checker(context);
   // The body gets a parent, since it need not be fit to be a root.
-  const PatternId parent = checker.Add(kNone, {}, definition.span);
-  checker.Check(checker.Add(parent, {}, definition.body.span), definition.body);
+  const PatternId parent = context.AddPattern(kNone, {}, definition.span);
+  checker.Check(context.AddPattern(parent, {}, definition.body.span), definition.body);
   checker.Finish();
   for (const syntax::Name& parameter : definition.parameters) {
     if (!context.CanName(parameter)) continue;

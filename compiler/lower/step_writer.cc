@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "compiler/words.h"
+
 namespace graft::compiler {
 namespace {
 
@@ -13,13 +15,12 @@ using program::Step;
 using Kind = program::Expr::Kind;
 
 // These look at the node in hand or at values. Any other function, a future one too, may analyse the graph.
-constexpr std::array<std::string_view, 12> kCheapFunctions = {
-    "in", "known", "len", "min", "max", "abs", "is_float", "is_int", "is_const", "op", "has_attr", "dtype"};
+constexpr std::array<std::string_view, 11> kCheapFunctions = {
+    "known", "len", "min", "max", "abs", "is_float", "is_int", "is_const", "op", "has_attr", "dtype"};
 
 bool IsCostly(const checked::Expr& expr) {
   if (!expr.is(Kind::kCall)) return expr.is(Kind::kExtern) || expr.is(Kind::kBuild) || expr.is_each();
-  const bool is_operator = expr.name[0] < 'a' || expr.name == "unary -";
-  return !is_operator && std::ranges::count(kCheapFunctions, expr.name) == 0;
+  return IsNamedBuiltin(expr.name) && std::ranges::count(kCheapFunctions, expr.name) == 0;
 }
 
 // What must hold before an expression can be computed, and what that costs.
