@@ -101,9 +101,7 @@ class Examiner {
                         shape.has_items() ? ToString(shape) : " of unknown rank");
   }
 
-  bool IsAnotherOp(NodeId node) const {
-    return !step_.ops.empty() && !graph_.Has(node, flag::kFed) && !absl::c_linear_search(step_.ops, m_.OpOf(node));
-  }
+  bool IsAnotherOp(NodeId node) const { return explain::IsAnotherOp(m_, step_, node); }
 
   std::string StateMismatch() {
     const Value found = attempt_.slots[step_.slot];

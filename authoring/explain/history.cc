@@ -64,15 +64,16 @@ std::string Likeness(const NodeHistory& history) {
 
 std::string Fault::Likeness() const {
   std::string text = absl::StrCat(nearness.step, " ");
-  bool in_name = false;
-  for (size_t i = 0; i < message.size(); ++i) {
+  size_t kept = 0;  // The start of the text between names.
+  for (size_t quote = message.find('\''); quote != std::string::npos; quote = message.find('\'', quote + 1)) {
     // An apostrophe within a word opens no name.
-    if (message[i] == '\'' && (in_name || i == 0 || message[i - 1] == ' ' || message[i - 1] == '[')) {
-      in_name = !in_name;
-    } else if (!in_name) {
-      text += message[i];
-    }
+    if (quote > 0 && message[quote - 1] != ' ' && message[quote - 1] != '[') continue;
+    text.append(message, kept, quote - kept);
+    quote = message.find('\'', quote + 1);
+    if (quote == std::string::npos) return text;
+    kept = quote + 1;
   }
+  text.append(message, kept);
   return text;
 }
 

@@ -11,6 +11,11 @@ namespace graft::explain {
 using fn::IsInGraph;
 using program::Step;
 
+bool IsAnotherOp(const Matcher& matcher, const Step& match, NodeId node) {
+  return !match.ops.empty() && !matcher.graph().Has(node, flag::kFed) &&
+         !absl::c_linear_search(match.ops, matcher.OpOf(node));
+}
+
 Probe::Probe(const SourcedRule& rule, Module& module, bool approximate)
     : rule_(rule),
       // Listening to misses makes the matcher give its reasons.
@@ -65,7 +70,7 @@ bool Probe::OnStep(const Step& step, absl::FunctionRef<bool()> run) {
   }
   matcher_.reason().Take();
   if (step.kind == Step::Kind::kMatch && IsInGraph(slots_[step.slot])) nodes_.push_back(slots_[step.slot].node());
-  if (!run()) return OnFault(step, info);
+  if (PlainlyFails(step) || !run()) return OnFault(step, info);
 
   if (step.kind == Step::Kind::kLet && !info.in_pattern && !slots_[step.slot].known() && unknown_because_.empty()) {
     unknown_because_ = matcher_.reason().Take();
@@ -78,6 +83,12 @@ bool Probe::OnStep(const Step& step, absl::FunctionRef<bool()> run) {
   return true;
 }
 
+// Most steps that fail do so like this, and running them would only word a reason that is not shown.
+bool Probe::PlainlyFails(const Step& step) const {
+  return step.kind == Step::Kind::kMatch && (step.only_if == program::kNoSlot || slots_[step.only_if].is_true()) &&
+         IsInGraph(slots_[step.slot]) && IsAnotherOp(matcher_, step, slots_[step.slot].node());
+}
+
 // Which order of operands the author meant shows in how much of the rest fits.
 bool Probe::LookAhead(const Step& step, const SourcedRule::StepInfo& info, absl::FunctionRef<bool()> run) {
   if (info.index < rule_.pattern_end()) {
@@ -86,7 +97,7 @@ bool Probe::LookAhead(const Step& step, const SourcedRule::StepInfo& info, absl:
         !absl::c_linear_search(overlooked_.nodes, slots_[step.slot].node())) {
       overlooked_.nodes.push_back(slots_[step.slot].node());
     }
-    if (!info.in_pattern || run()) return true;
+    if (!info.in_pattern || (!PlainlyFails(step) && run())) return true;
   }
   overlooked_.nearness.reach = std::max(overlooked_.nearness.reach, std::min(info.index, rule_.pattern_end()));
   return false;

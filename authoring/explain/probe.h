@@ -30,6 +30,9 @@ struct Attempt {
   std::vector<NodeId> nodes;  // Those that the pattern's ops were tried on, the root first.
 };
 
+// Whether a kMatch fails at the node for its op, and for nothing that would be said first.
+bool IsAnotherOp(const Matcher& matcher, const program::Step& match, NodeId node);
+
 // It has analyses of its own, so that asking cannot change what a run on the same module does.
 class Probe : private StepHook {
  public:
@@ -45,6 +48,7 @@ class Probe : private StepHook {
 
  private:
   bool OnStep(const program::Step& step, absl::FunctionRef<bool()> run) override;
+  bool PlainlyFails(const program::Step& step) const;
   bool LookAhead(const program::Step& step, const SourcedRule::StepInfo& info, absl::FunctionRef<bool()> run);
   bool OnFault(const program::Step& step, const SourcedRule::StepInfo& info);
   bool FindsSameSort(const program::Step& step);
