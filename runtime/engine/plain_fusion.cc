@@ -59,9 +59,9 @@ bool IsPlainFusion(const Graph& graph, std::span<const NodeId> matched, const Dr
 }
 
 void CommitPlainFusion(Graph& graph, std::span<const NodeId> matched, const Draft::Node& replacement) {
+  for (const NodeId inner : matched.subspan(1)) graph.Erase(inner);
   graph.SetKind(matched.front(), *replacement.kind);
   graph.SetInputs(matched.front(), replacement.inputs);
-  for (const NodeId inner : matched.subspan(1)) graph.Erase(inner);
 }
 
 }  // namespace graft

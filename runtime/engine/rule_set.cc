@@ -39,15 +39,7 @@ class OpeningTable {
     }
   }
 
-  bool MayMatchAnywhere(const Matcher& matcher) const {
-    const Graph& graph = matcher.graph();
-    if (!graph.MayHave(roots_)) return false;
-    for (NodeId node = 0, limit = graph.id_limit(); node < limit; ++node) {
-      if (MayBeRoot(graph.op(node)) && MayMatch(matcher, node) && graph.alive(node)) return true;
-    }
-    return false;
-  }
-
+  bool MayHaveRoots(const Graph& graph) const { return graph.MayHave(roots_); }
   bool MayBeRoot(OpId op) const { return roots_.MayHold(op); }
 
   bool MayMatch(const Matcher& matcher, NodeId node) const {
@@ -111,20 +103,39 @@ class Driver {
     closed_.resize(graphs.size());
     for (size_t i = 0; i < graphs.size(); ++i) {
       if (closed_[i]) continue;
-      // A small function body takes less time to look through than to fetch from memory.
+      // A small function body takes less time to rule out than to fetch from memory.
       if (i + kPrefetchedGraphs < graphs.size()) absl::PrefetchToLocalCache(graphs[i + kPrefetchedGraphs]);
       matcher_.SetGraph(*graphs[i]);
-      closed_[i] = !matcher_.reason().wanted() && !openings_.MayMatchAnywhere(matcher_);
+      FindRoots(*graphs[i]);
+      closed_[i] = order_.empty();
       if (!closed_[i]) Sweep(*graphs[i]);
+    }
+  }
+
+  // Lists the nodes whose op some rule starts at, producers first. Lists none if no rule can match at any.
+  void FindRoots(const Graph& graph) {
+    order_.clear();
+    if (matcher_.reason().wanted()) {
+      order_ = TopologicalOrder(graph);
+      return;
+    }
+    if (!openings_.MayHaveRoots(graph)) return;
+    for (NodeId node = 0, limit = graph.id_limit(); node < limit; ++node) {
+      if (openings_.MayBeRoot(graph.op(node)) && graph.alive(node)) order_.push_back(node);
+    }
+    if (std::ranges::none_of(order_, [this](NodeId node) { return openings_.MayMatch(matcher_, node); })) {
+      order_.clear();
+    } else if (!graph.ids_in_order()) {
+      order_ = TopologicalOrder(graph);
     }
   }
 
   void Sweep(Graph& graph) {
     std::vector<NodeId>& revisit = matcher_.revisit();
-    std::vector<NodeId> order = TopologicalOrder(graph);
-    ahead_.assign(graph.id_limit(), 1);
-    for (size_t place = 0; place < order.size(); ++place) {  // NOLINT(modernize-loop-convert): it grows.
-      const NodeId next = order[place];
+    ahead_.assign(graph.id_limit(), 0);
+    for (const NodeId node : order_) ahead_[node] = 1;
+    for (size_t place = 0; place < order_.size(); ++place) {  // NOLINT(modernize-loop-convert): it grows.
+      const NodeId next = order_[place];
       ahead_[next] = 0;
       if (!TryRules(graph, next)) continue;
       while (!revisit.empty()) {
@@ -134,7 +145,7 @@ class Driver {
         if (node < std::ssize(ahead_) && ahead_[node] != 0) continue;
         if (graph.num_inputs(node) > kMaxInputsRetriedAtOnce) {
           ahead_.resize(graph.id_limit());
-          ahead_[order.emplace_back(node)] = 1;
+          ahead_[order_.emplace_back(node)] = 1;
           continue;
         }
         if (!TryRules(graph, node) || node == next) continue;
@@ -190,6 +201,7 @@ class Driver {
   OpeningTable openings_;
   std::vector<PassContext::RuleId> ids_;  // By rule.
   Candidates candidates_;
+  std::vector<NodeId> order_;
   std::vector<uint8_t> ahead_;  // By node: the sweep has yet to reach it.
   std::vector<bool> closed_;    // By place among the graphs: no rule can match anywhere in it.
   absl::Status status_;

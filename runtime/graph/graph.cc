@@ -210,7 +210,16 @@ void Graph::Rewire(NodeId id, std::span<const Tensor> inputs, std::span<const Te
   for (int i = 0; i < node.num_inputs + node.num_controls; ++i) Detach(node.first_edge + i);
   node.num_inputs = static_cast<int>(inputs.size());
   node.num_controls = static_cast<int>(controls.size());
-  if (const int needed = node.num_inputs + node.num_controls + spare; needed > node.edge_capacity) {
+  const int needed = node.num_inputs + node.num_controls + spare;
+  // A node that has absorbed its producer mostly finds that one's edges just before its own.
+  while (needed > node.edge_capacity && node.first_edge > 0) {
+    NodeId& owner = links_[node.first_edge - 1].consumer;
+    if (owner == kNoNode || alive(owner)) break;
+    owner = id;
+    --node.first_edge;
+    ++node.edge_capacity;
+  }
+  if (needed > node.edge_capacity) {
     node.first_edge = static_cast<EdgeId>(sources_.size());
     node.edge_capacity = needed;
     sources_.resize(sources_.size() + needed);
@@ -270,7 +279,7 @@ void Graph::ReplaceAllUses(NodeId from, NodeId to) {
 void Graph::Erase(NodeId id) {
   Node& node = nodes_[id];
   for (int i = 0; i < node.num_inputs + node.num_controls; ++i) Detach(node.first_edge + i);
-  node.num_inputs = node.num_controls = 0;
+  node.num_inputs = node.num_controls = node.edge_capacity = 0;
   if (!Has(id, kNotInFile)) --num_nodes_;
   Touch(id, flag::kErased);
 }

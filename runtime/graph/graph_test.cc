@@ -1,6 +1,7 @@
 #include "runtime/graph/graph.h"
 
 #include <algorithm>
+#include <map>
 #include <random>
 #include <set>
 #include <string_view>
@@ -76,6 +77,65 @@ TEST_F(GraphTest, UseListsFollowRandomEdits) {
   }
   EXPECT_EQ(names.size(), live.size());
   EXPECT_EQ(graph_.num_nodes(), std::ssize(live));
+}
+
+TEST_F(GraphTest, NodesThatGrowOverErasedNeighboursKeepTheirOwnInputs) {
+  std::mt19937 random(2);  // NOLINT(cert-msc51-cpp): the test must repeat.
+  const Kind& kind = KindOf(op::kAddN);
+  const NodeId source = graph_.AddNamed("source", kind, {});
+  int32_t port = 0;
+  const auto new_inputs = [&] {
+    std::vector<Tensor> inputs(random() % 7);
+    for (Tensor& input : inputs) input = {source, port++};
+    return inputs;
+  };
+  std::map<NodeId, std::vector<Tensor>> expected;
+  for (int step = 0; step < 600; ++step) {
+    const std::vector<Tensor> inputs = new_inputs();
+    expected[graph_.Add(source, kind, inputs)] = inputs;
+    const auto chosen =
+        std::prev(expected.end(), 1 + static_cast<int>(random() % std::min<size_t>(expected.size(), 5)));
+    if (random() % 2 == 0) {
+      graph_.Erase(chosen->first);
+      expected.erase(chosen);
+    } else {
+      graph_.SetInputs(chosen->first, chosen->second = new_inputs());
+      graph_.AddControl(chosen->first, source);
+    }
+  }
+  for (const auto& [node, inputs] : expected) EXPECT_TRUE(std::ranges::equal(graph_.inputs(node), inputs)) << node;
+  ExpectUsesMirrorInputs();
+}
+
+TEST_F(GraphTest, AnEdgeFromANewNodeChangesTheOrder) {
+  const NodeId first = graph_.AddNamed("first", KindOf(op::kNeg), {});
+  const NodeId last = graph_.AddNamed("last", KindOf(op::kNeg), {Tensor{first, 0}});
+  const NodeId between = graph_.Add(first, KindOf(op::kNeg), {Tensor{first, 0}});
+  EXPECT_EQ(TopologicalOrder(graph_), (std::vector{first, last, between}));
+  graph_.SetInput(last, 0, {between, 0});
+  EXPECT_EQ(TopologicalOrder(graph_), (std::vector{first, between, last}));
+}
+
+TEST_F(GraphTest, EqualKindsAreOneWhetherTheirValuesWereNewOrNot) {
+  std::mt19937 random(3);  // NOLINT(cert-msc51-cpp): the test must repeat.
+  std::map<std::pair<int, int>, const Kind*> first_made;
+  for (int step = 0; step < 2000; ++step) {
+    const std::pair<int, int> seeds(random() % (1 + (step / 20)), random() % 4);
+    const Kind& kind = module_.kinds().Make(op::kRandomUniform,
+                                            {{"seed", Value::Int(seeds.first)}, {"seed2", Value::Int(seeds.second)}});
+    ASSERT_EQ(first_made.try_emplace(seeds, &kind).first->second, &kind);
+  }
+  EXPECT_EQ(module_.kinds().size(), first_made.size());
+}
+
+TEST_F(GraphTest, AFunctionIsFoundOnlyWhileItIsInTheLibrary) {
+  auto drafted = module_.NewFunction("f");
+  EXPECT_EQ(module_.FindFunction("f"), nullptr);
+  Function& added = module_.AddFunction(std::move(drafted));
+  EXPECT_EQ(module_.FindFunction("f"), &added);
+  module_.RemoveFunctions({&added});
+  EXPECT_EQ(module_.FindFunction("f"), nullptr);
+  EXPECT_NE(module_.NewFunction("f")->name, "f");
 }
 
 TEST_F(GraphTest, AnErasedNameIsNotGivenAgain) {

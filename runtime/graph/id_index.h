@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
@@ -18,6 +19,15 @@ class IdIndex {
     const Query<Matches> query = {static_cast<uint32_t>(hash), matches};
     return entries_.lazy_emplace(query, [&](const auto& insert) { insert(Entry{query.hash, add()}); })->id;
   }
+
+  template <typename Matches>
+  std::optional<uint32_t> Find(size_t hash, const Matches& matches) const {
+    const auto entry = entries_.find(Query<Matches>{static_cast<uint32_t>(hash), matches});
+    return entry != entries_.end() ? std::optional(entry->id) : std::nullopt;
+  }
+
+  // For an item that is not there yet.
+  void Add(size_t hash, uint32_t id) { entries_.insert(Entry{static_cast<uint32_t>(hash), id}); }
 
  private:
   struct Entry {

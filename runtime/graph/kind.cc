@@ -20,6 +20,10 @@ std::string_view BytesOf(std::span<const T> items) {
   return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
 }
 
+size_t HashOf(OpId op, std::span<const ValueId> attrs, std::span<const ExtraAttr> extras) {
+  return absl::HashOf(op, BytesOf(attrs), BytesOf(extras));
+}
+
 bool IsMadeOf(const Kind& kind, OpId op, std::span<const ValueId> attrs, std::span<const ExtraAttr> extras) {
   return kind.op == op && std::ranges::equal(kind.attrs, attrs) && std::ranges::equal(kind.extras, extras);
 }
@@ -142,6 +146,8 @@ bool Kind::output_is_ref(int port) const {
 
 struct KindTable::Index {
   IdIndex ids;
+  uint32_t num_indexed = 0;
+  ValueId first_unused_value = 0;      // No kind has this one, or any later one, for a declared attr.
   std::vector<const Kind*> newest;     // By op.
   std::vector<const Kind*> canonical;  // By id, once asked for.
 };
@@ -167,7 +173,16 @@ const Kind& KindTable::Intern(OpId op, std::span<const ValueId> attrs, std::span
     kinds_.push_back(&kind);
     return kind.id;
   };
-  return *kinds_[index_->ids.FindOrAdd(absl::HashOf(op, BytesOf(attrs), BytesOf(extras)), matches, add)];
+  // A kind with a new name or constant is new itself. It is indexed only once another is looked for.
+  const ValueId was_unused = index_->first_unused_value;
+  // kAbsent wraps round to 0.
+  for (const ValueId id : attrs) index_->first_unused_value = std::max(index_->first_unused_value, id + 1);
+  if (index_->first_unused_value != was_unused) return *kinds_[add()];
+  for (uint32_t id = index_->num_indexed; id < kinds_.size(); ++id)
+    index_->ids.Add(HashOf(kinds_[id]->op, kinds_[id]->attrs, kinds_[id]->extras), id);
+  const uint32_t id = index_->ids.FindOrAdd(HashOf(op, attrs, extras), matches, add);
+  index_->num_indexed = static_cast<uint32_t>(kinds_.size());
+  return *kinds_[id];
 }
 
 const Kind& KindTable::Make(OpId op, Items<NamedValue> attrs, Arena* donor) {

@@ -1,6 +1,7 @@
 #include "runtime/graph/module.h"
 
 #include <algorithm>
+#include <optional>
 #include <ranges>
 #include <string>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "runtime/graph/id_index.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -28,13 +30,21 @@ void CollectFunctionNames(Value value, std::vector<std::string_view>& names) {
 }  // namespace
 
 struct Module::Library {
-  std::vector<std::unique_ptr<Function>> by_graph_id;  // Removed ones too.
-  // The ids of their bodies. A removed function leaves a 0 behind, so that its name is not used again.
-  absl::flat_hash_map<std::string_view, int> by_name;
+  // Has an id for each name that was ever given out, so that none is used again.
+  std::optional<uint32_t> IdOf(std::string_view name) const {
+    return ids.Find(absl::HashOf(name), [&](uint32_t id) { return slots[id].name == name; });
+  }
+
+  struct Slot {
+    std::string_view name;
+    std::unique_ptr<Function> function;  // From when it is added, even after it is removed.
+    bool present = false;
+  };
+  std::vector<Slot> slots = std::vector<Slot>(1);  // By the id of the body. The top level has the first.
+  IdIndex ids;
   absl::flat_hash_map<std::string, int> last_suffix;
   // The names of new functions' results past the first few, with the ids of their bodies.
   absl::flat_hash_set<std::pair<int, std::string_view>> late_results;
-  int next_graph_id = 1;
   uint64_t version = 0;
 };
 
@@ -49,31 +59,30 @@ std::vector<Graph*> Module::AllGraphs() {
 }
 
 Function* Module::FunctionOf(const Graph& body) const {
-  return body.id() < std::ssize(library_->by_graph_id) ? library_->by_graph_id[body.id()].get() : nullptr;
+  return body.id() < std::ssize(library_->slots) ? library_->slots[body.id()].function.get() : nullptr;
 }
 
 Function* Module::FindFunction(std::string_view name) const {
-  const int id = FindFunctionId(name);
-  return id == 0 ? nullptr : library_->by_graph_id[id].get();
+  return library_->slots[FindFunctionId(name)].function.get();
 }
 
 int Module::FindFunctionId(std::string_view name) const {
-  const auto entry = library_->by_name.find(name);
-  return entry == library_->by_name.end() ? 0 : entry->second;
+  const uint32_t id = library_->IdOf(name).value_or(0);
+  return library_->slots[id].present ? static_cast<int>(id) : 0;
 }
 
 std::unique_ptr<Function> Module::NewFunction(std::string_view name) {
   std::string unique(name);
-  while (library_->by_name.contains(unique)) unique = absl::StrCat(name, "_", ++library_->last_suffix[name]);
-  const std::string_view claimed = library_->by_name.emplace(arena_.Copy(unique), 0).first->first;
-  return std::make_unique<Function>(claimed, library_->next_graph_id++, arena_);
+  while (library_->IdOf(unique)) unique = absl::StrCat(name, "_", ++library_->last_suffix[name]);
+  const auto id = static_cast<uint32_t>(library_->slots.size());
+  const std::string_view claimed = library_->slots.emplace_back(arena_.Copy(unique)).name;
+  library_->ids.Add(absl::HashOf(claimed), id);
+  return std::make_unique<Function>(claimed, static_cast<int>(id), arena_);
 }
 
 Function& Module::AddFunction(std::unique_ptr<Function> function) {
   Function& added = *function;
-  library_->by_graph_id.resize(library_->next_graph_id);
-  library_->by_graph_id[added.body.id()] = std::move(function);
-  library_->by_name[added.name] = added.body.id();
+  library_->slots[added.body.id()] = {.name = added.name, .function = std::move(function), .present = true};
   ++library_->version;
   functions_.push_back(&added);
   return added;
@@ -82,7 +91,7 @@ Function& Module::AddFunction(std::unique_ptr<Function> function) {
 void Module::RemoveFunctions(Items<Function*> unwanted) {
   const absl::flat_hash_set<Function*> set(unwanted.begin(), unwanted.end());
   for (const Function* function : unwanted) {
-    library_->by_name[function->name] = 0;
+    library_->slots[function->body.id()].present = false;
     library_->version += function->body.version() + 1;
   }
   std::erase_if(functions_, [&](Function* function) { return set.contains(function); });
