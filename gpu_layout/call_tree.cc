@@ -18,10 +18,7 @@ constexpr int kMaxDepth = 32;
 // A copy of the node would start the same random sequence afresh, or name another resource.
 bool HasStateOfItsOwn(const Kind& kind) {
   if (!kind.Is(fact::kEffects | fact::kVariable)) return false;
-  const auto is_set = [&](std::string_view name) {
-    return kind.attr(name).is(Value::Type::kInt) && kind.attr(name).integer() != 0;
-  };
-  return kind.Is(fact::kOpaque) || is_set("seed") || is_set("seed2") || kind.attr("shared_name").known();
+  return kind.Is(fact::kOpaque) || IsSeeded(kind) || kind.attr("shared_name").known();
 }
 
 bool CanBeCopied(const Function& function, const GradientNames& saved_gradients) {

@@ -15,8 +15,6 @@
 namespace graft::layout {
 namespace {
 
-constexpr std::string_view kColocationPrefix = "loc:@";
-
 // Until the end, a node keeps its id, its name and its attrs, and the shapes say what it was. Only its own inputs
 // change.
 class Converter {

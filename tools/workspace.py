@@ -1,8 +1,6 @@
 """The checkout, its pinned tools and its cache, for the linters and the benchmarks."""
 
 import functools
-import os
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -23,6 +21,5 @@ def cache(name: str) -> Path:
 
 
 def bazel(*arguments: str) -> str:
-    """Runs tools/bazel, or the command in GRAFT_BAZEL, and returns its standard output."""
-    command = shlex.split(os.environ.get("GRAFT_BAZEL", "tools/bazel"))
-    return subprocess.check_output([*command, *arguments], cwd=ROOT, text=True)
+    """Runs tools/bazel and returns its standard output."""
+    return subprocess.check_output(["tools/bazel", *arguments], cwd=ROOT, text=True)

@@ -103,7 +103,9 @@ void Labels::Encode(const Module& module, Value value, std::string& key, KindLab
 }
 
 bool IsColocation(const NamedValue& attr) {
-  const auto names_node = [](Value item) { return item.is(Type::kString) && item.text().starts_with("loc:@"); };
+  const auto names_node = [](Value item) {
+    return item.is(Type::kString) && item.text().starts_with(kColocationPrefix);
+  };
   return attr.name == "_class" && attr.value.is(Type::kList) && std::ranges::all_of(attr.value.items(), names_node);
 }
 

@@ -94,6 +94,7 @@ cc_library(
         "//runtime/analysis:reachability",
         "//runtime/program",
         "//schema:builtins",
+        "//schema:functional_ops",
         "@conda//:re2",
     ],
 )

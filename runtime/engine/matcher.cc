@@ -10,6 +10,7 @@
 #include "runtime/engine/plain_fusion.h"
 #include "runtime/engine/rewrite_commit.h"
 #include "runtime/program/decision_tree.h"
+#include "schema/functional_ops.h"
 
 namespace graft {
 namespace {
@@ -221,9 +222,8 @@ Value Matcher::CallFunction(std::string_view name, Args inputs) {
     for (size_t i = 0; i < nodes.size(); ++i) types[i] = function.body.kind(nodes[i]).attr("T");
     return Value::List(types);
   };
-  return BuildOp(
-      module_.ops().Intern(context_.effects().OfFunction(name) ? "StatefulPartitionedCall" : "PartitionedCall"),
-      {List(inputs)}, {{"f", func}, {"Tin", types_of(function.arguments)}, {"Tout", types_of(function.results)}});
+  return BuildOp(kCallOp.op(context_.effects().OfFunction(name)), {List(inputs)},
+                 {{"f", func}, {"Tin", types_of(function.arguments)}, {"Tout", types_of(function.results)}});
 }
 
 Value Matcher::With(Value node, Items<NamedValue> attrs) {

@@ -148,7 +148,7 @@ class Graph {
   void ReplaceUses(Tensor from, Tensor to);
   // Moves all edges that leave `from` to the same ports of `to`.
   void ReplaceAllUses(NodeId from, NodeId to);
-  // Its consumers must be gone, or be erased before anything else is done.
+  // Its consumers must be gone, or be erased or rewired before anything else is done.
   void Erase(NodeId node);
 
   void SetFlags(NodeId node, NodeFlags flags) { nodes_[node].flags |= flags; }

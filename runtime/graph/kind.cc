@@ -144,6 +144,13 @@ bool Kind::output_is_ref(int port) const {
   return port < 0 || port >= num_outputs || schema->outputs[ArgAt(output_starts, port)].is_ref;
 }
 
+bool TakesSeeds(const Kind& kind) { return kind.regular && kind.schema->FindAttr("seed2") >= 0; }
+
+bool IsSeeded(const Kind& kind) {
+  const auto is_set = [](Value seed) { return seed.known() && !Identical(seed, Value::Int(0)); };
+  return is_set(kind.attr("seed")) || is_set(kind.attr("seed2"));
+}
+
 struct KindTable::Index {
   IdIndex ids;
   uint32_t num_indexed = 0;

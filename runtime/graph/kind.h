@@ -70,6 +70,10 @@ struct Kind {
   DType LaterOutputType(int port) const;
 };
 
+// Whether it has the pair of attrs that a stateful random op has, and whether either is set. Unset, they are 0.
+bool TakesSeeds(const Kind& kind);
+bool IsSeeded(const Kind& kind);
+
 class KindTable {
  public:
   KindTable(const OpTable& ops, ValueTable& values, Arena& arena);

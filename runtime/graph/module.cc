@@ -152,7 +152,7 @@ std::vector<std::string_view> ColocationTargets(const Kind& kind) {
   if (!kind.has_internal_attrs) return names;
   for (const Value item : kind.attr("_class").items()) {
     std::string_view name = item.is(Value::Type::kString) ? item.text() : "";
-    if (absl::ConsumePrefix(&name, "loc:@")) names.push_back(name);
+    if (absl::ConsumePrefix(&name, kColocationPrefix)) names.push_back(name);
   }
   return names;
 }

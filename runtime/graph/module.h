@@ -96,7 +96,8 @@ class Module {
 // The names of the functions that nodes of this kind refer to: as their op, or anywhere in an attr.
 std::vector<std::string_view> FunctionsNamedBy(const Kind& kind);
 
-// The node names in a `_class` attr, without their "loc:@".
+inline constexpr std::string_view kColocationPrefix = "loc:@";
+// The node names in a `_class` attr, without that prefix.
 std::vector<std::string_view> ColocationTargets(const Kind& kind);
 
 }  // namespace graft

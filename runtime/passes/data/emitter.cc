@@ -111,7 +111,7 @@ const Kind& Emitter::KindInCopy(const Graph& original, NodeId node, std::span<co
   for (const std::string_view name : ColocationTargets(kind)) {
     const NodeId target = original.Find(name);
     if (target == kNoNode) continue;
-    colocations.push_back(Value::String(arena_.Copy(absl::StrCat("loc:@", graph_.name(moved[target].node)))));
+    colocations.push_back(Value::String(arena_.Copy(absl::StrCat(kColocationPrefix, graph_.name(moved[target].node)))));
   }
   std::vector<NamedValue> changes = {{"_output_shapes", Value()},
                                      {"_class", colocations.empty() ? Value() : List(colocations)}};

@@ -40,8 +40,6 @@ bool IsHarmless(const Kind& kind) {
 
 }  // namespace
 
-bool IsSeeded(const Kind& kind) { return kind.attr("seed").integer() != 0 || kind.attr("seed2").integer() != 0; }
-
 Surroundings::Surroundings(PassContext& context) : context_(context), module_(context.module()) {
   const KindTable& kinds = module_.kinds();
   for (size_t id = 0; id < kinds.size(); ++id) {
@@ -167,8 +165,7 @@ const Kind* Surroundings::FindState(const Function& function, bool but_fresh_ran
     for (NodeId node = 0; node < current->body.id_limit(); ++node) {
       if (current->body.Has(node, flag::kErased | flag::kArgument | flag::kResult)) continue;
       const Kind& kind = current->body.kind(node);
-      const bool is_fresh =
-          but_fresh_randomness && kind.regular && kind.schema->FindAttr("seed2") >= 0 && !IsSeeded(kind);
+      const bool is_fresh = but_fresh_randomness && TakesSeeds(kind) && !IsSeeded(kind);
       if (kind.Is(fact::kEffects) && !IsHarmless(kind) && !is_fresh) return answer->second = &kind;
       for (const std::string_view name : FunctionsNamedBy(kind)) {
         if (!seen.insert(name).second || !effects.OfFunction(name)) continue;

@@ -78,7 +78,4 @@ class Surroundings {
   absl::flat_hash_map<std::pair<const Function*, bool>, const Kind*> states_;
 };
 
-// Whether a random op has seeds of its own.
-bool IsSeeded(const Kind& kind);
-
 }  // namespace graft::data

@@ -41,9 +41,7 @@ const RandomOp* FindRandomOp(OpId op) {
   return found == std::end(kRandomOps) ? nullptr : found;
 }
 
-bool IsRandom(const Kind& kind) {
-  return kind.Is(fact::kEffects) && kind.regular && kind.schema->FindAttr("seed2") >= 0 && !IsStage(kind);
-}
+bool IsRandom(const Kind& kind) { return kind.Is(fact::kEffects) && TakesSeeds(kind) && !IsStage(kind); }
 
 std::vector<NamedValue> DeclaredBy(const OpSchema& schema, std::vector<NamedValue> attrs) {
   std::erase_if(attrs, [&](const NamedValue& attr) { return schema.FindAttr(attr.name) < 0; });
