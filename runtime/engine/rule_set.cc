@@ -105,29 +105,40 @@ class Driver {
       if (closed_[i]) continue;
       // A small function body takes less time to rule out than to fetch from memory.
       if (i + kPrefetchedGraphs < graphs.size()) absl::PrefetchToLocalCache(graphs[i + kPrefetchedGraphs]);
-      matcher_.SetGraph(*graphs[i]);
-      FindRoots(*graphs[i]);
-      closed_[i] = order_.empty();
-      if (!closed_[i]) Sweep(*graphs[i]);
+      const bool is_open = matcher_.reason().wanted() || openings_.MayHaveRoots(*graphs[i]);
+      closed_[i] = !is_open || !Visit(*graphs[i]);
     }
   }
 
-  // Lists the nodes whose op some rule starts at, producers first. Lists none if no rule can match at any.
-  void FindRoots(const Graph& graph) {
+  // Returns whether a rule may match in the graph afterwards.
+  bool Visit(Graph& graph) {
+    matcher_.SetGraph(graph);
     order_.clear();
-    if (matcher_.reason().wanted()) {
-      order_ = TopologicalOrder(graph);
-      return;
+    AddRoots(graph, 0);
+    if (!MayMatchAtRoots(graph)) return false;
+    if (matcher_.reason().wanted() || !graph.ids_in_order()) order_ = TopologicalOrder(graph);
+    const NodeId first_new = graph.id_limit();
+    Sweep(graph);
+    AddRoots(graph, first_new);
+    return MayMatchAtRoots(graph);
+  }
+
+  // Lists the nodes whose op a rule may start at. No other node's op changes.
+  void AddRoots(const Graph& graph, NodeId first) {
+    size_t count = order_.size();
+    const NodeId limit = graph.id_limit();
+    order_.resize(count + limit - first);
+    for (NodeId node = first; node < limit; ++node) {
+      order_[count] = node;
+      count += openings_.MayBeRoot(graph.op(node)) ? 1 : 0;
     }
-    if (!openings_.MayHaveRoots(graph)) return;
-    for (NodeId node = 0, limit = graph.id_limit(); node < limit; ++node) {
-      if (openings_.MayBeRoot(graph.op(node)) && graph.alive(node)) order_.push_back(node);
-    }
-    if (std::ranges::none_of(order_, [this](NodeId node) { return openings_.MayMatch(matcher_, node); })) {
-      order_.clear();
-    } else if (!graph.ids_in_order()) {
-      order_ = TopologicalOrder(graph);
-    }
+    order_.resize(count);
+  }
+
+  bool MayMatchAtRoots(const Graph& graph) {
+    return matcher_.reason().wanted() || std::ranges::any_of(order_, [&](NodeId node) {
+             return openings_.MayMatch(matcher_, node) && graph.alive(node);
+           });
   }
 
   void Sweep(Graph& graph) {
