@@ -84,6 +84,10 @@ def ragged_examples():
     return Dataset.from_generator(lambda: [RAGGED, RAGGED[1:], RAGGED[3:]] * 5, output_signature=RAGGED_SPEC)
 
 
+def of_unknown_rank():
+    return Dataset.from_generator(lambda: map(np.arange, range(1, 7)), output_signature=tf.TensorSpec(None, tf.int64))
+
+
 def sparse_slices(width):
     return Dataset.from_tensor_slices(tf.sparse.from_dense(tf.ones([3, width])))
 
@@ -119,6 +123,7 @@ IN_PLACE = {
     "slices of a sparse constant": lambda: sparse_slices(2).repeat(3).batch(4),
     "slices of a ragged constant": lambda: Dataset.from_tensor_slices(RAGGED).repeat(3).batch(4),
     "ragged from a generator, by way of a map": lambda: ragged_examples().map(lambda x: x).batch(4),
+    "unknown ranks, padded alike": lambda: of_unknown_rank().concatenate(of_unknown_rank()).padded_batch(4, [9]),
     "cache": lambda: batches().cache().repeat(2),
     "failing": lambda: Dataset.range(10).map(fails_at(6)).batch(4),
 }
@@ -185,6 +190,34 @@ AT_THE_END = {
         "BatchDatasetV2",
         lambda: sparse_slices(2).concatenate(sparse_slices(5)).batch(4),
     ),
+    "sparse generators, concatenated": (
+        "BatchDatasetV2",
+        lambda: sparse_examples().concatenate(sparse_examples()).batch(4),
+    ),
+    "a sparse constant and a map, concatenated": (
+        "BatchDatasetV2",
+        lambda: sparse_slices(2).concatenate(sparse_slices(5).map(lambda s: s * 2)).skip(1).batch(4, True),
+    ),
+    "sparse, concatenated and zipped": (
+        "BatchDatasetV2",
+        lambda: Dataset.zip(sparse_examples().concatenate(sparse_examples()), Dataset.range(18)).batch(4),
+    ),
+    "sparse, concatenated and batched again": (
+        "BatchDatasetV2",
+        lambda: sparse_examples().concatenate(sparse_examples()).batch(1).unbatch().batch(4),
+    ),
+    "sparse batches from generators, concatenated": (
+        "BatchDatasetV2",
+        lambda: sparse_examples().batch(4).concatenate(sparse_examples().batch(4)),
+    ),
+    "ragged batches from generators, concatenated": (
+        "BatchDatasetV2",
+        lambda: ragged_examples().batch(4).concatenate(ragged_examples().batch(4)),
+    ),
+    "unknown ranks, concatenated and padded": (
+        "PaddedBatchDatasetV2",
+        lambda: of_unknown_rank().concatenate(of_unknown_rank()).padded_batch(4, [None]),
+    ),
     "sparse slices in a flat_map": ("BatchDatasetV2", lambda: Dataset.range(1, 5).flat_map(sparse_slices).batch(4)),
     "longer batches": ("MapDataset", lambda: batches(11).map(lambda x: tf.concat([x, x, x[:1]], 0))),
     "empty batches": ("MapDataset", lambda: batches().map(lambda x: x[x > 4])),
@@ -245,6 +278,12 @@ NO_BATCH_AXIS = {
 @pytest.mark.parametrize("reason", NO_BATCH_AXIS)
 def test_elements_need_a_batch_axis(reason, tmp_path):
     assert reason in fail(judge.dataset_graph(NO_BATCH_AXIS[reason]()), tmp_path)
+
+
+def test_dividing_leaves_no_node_unused():
+    graph = check_rebatch(batches(), 4, 2).graph
+    used = {name.split(":")[0] for node in graph.node for name in node.input}
+    assert [node.op for node in graph.node if node.name not in used] == ["_Retval"]
 
 
 def test_a_batch_that_has_grown_gives_each_worker_as_many_shares():

@@ -1,6 +1,7 @@
 #include "runtime/passes/data/rebatch/components.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/container/btree_map.h"
@@ -34,10 +35,12 @@ void ReadFeatures(const Kind& parser, std::optional<int64_t> batch_size, std::ve
   }
 }
 
-// A sparse example is three variants, so a batch of them is a matrix of three columns, or a stack of such.
-bool FitsSparseBatch(Value shape) {
-  const std::span<const Value> dims = shape.items();
-  return !shape.has_items() || (dims.size() > 1 && (!dims.back().known() || dims.back().integer() == 3));
+Value JoinShapes(Value a, Value b) {
+  static constexpr std::array<Value, 32> kUnknownDims;
+  if (Identical(a, b)) return a;
+  const size_t rank = a.items().size();
+  const bool same_rank = a.has_items() && b.has_items() && b.items().size() == rank && rank <= kUnknownDims.size();
+  return same_rank ? Value::Shape(std::span(kUnknownDims).first(rank)) : Value::UnrankedShape();
 }
 
 }  // namespace
@@ -61,7 +64,8 @@ std::vector<Component> DeclaredComponents(const Kind& kind) {
 void Inherit(std::vector<Component>& components, const std::vector<Component>& from) {
   if (!std::ranges::equal(components, from, {}, &Component::type, &Component::type)) return;
   for (size_t i = 0; i < from.size(); ++i) {
-    const Value shape = components[i].shape;
+    // TensorFlow's `concatenate` declares a scalar where it does not know the rank, and later stages take its word.
+    const Value shape = from[i].shape.has_items() ? components[i].shape : Value::UnrankedShape();
     components[i] = from[i];
     components[i].shape = shape;
   }
@@ -69,7 +73,7 @@ void Inherit(std::vector<Component>& components, const std::vector<Component>& f
 
 void Join(Component& into, const Component& other) {
   if (into.batch_size != other.batch_size) into.batch_size.reset();
-  if (!Identical(into.shape, other.shape)) into.shape = Value::UnrankedShape();
+  into.shape = JoinShapes(into.shape, other.shape);
   into.width_varies = true;
   into.may_be_sparse |= other.may_be_sparse;
   // The op that unpacks a ragged batch takes either form.
@@ -83,7 +87,7 @@ void Join(Component& into, const Component& other) {
 }
 
 void Stack(Component& component) {
-  if (component.form == Component::kOpaque) component.may_be_sparse = FitsSparseBatch(component.shape);
+  component.may_be_sparse |= component.form == Component::kOpaque;
   if (component.form != Component::kSparse) component.form = Component::kRows;
 }
 

@@ -41,13 +41,13 @@ struct Component {
 // As far as the stage's attrs say.
 std::vector<Component> DeclaredComponents(const Kind& kind);
 
-// Takes all but the declared types and shapes.
+// Takes all but the declared types and shapes. A rank that `from` does not know stays unknown.
 void Inherit(std::vector<Component>& components, const std::vector<Component>& from);
 
 // What holds of a component that may be either.
 void Join(Component& into, const Component& other);
 
-// Makes a component that was that of an example, and has the shape of a batch, that of the batch.
+// Makes the component of an example that of a batch. Its shape stays as it is.
 void Stack(Component& component);
 
 std::optional<int64_t> CommonBatchSize(const std::vector<Component>& components);

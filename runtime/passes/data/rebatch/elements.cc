@@ -276,12 +276,17 @@ void ElementAnalysis::Batch(Place stage, const Elements& input, Elements& elemen
     elements.num_examples = *input.count / *size * *size;
   }
   const bool pads = InputIndex(stage.kind(), "padded_shapes") >= 0;
+  const std::span<const Value> declared = ElementShapes(stage.kind());
   for (size_t i = 0; i < elements.components.size(); ++i) {
     Component& component = elements.components[i];
     component.batch_size = size;
     Stack(component);
-    const bool is_padded_alike = HasFixedWidth(component.shape, 1) ||
-                                 (i < input.components.size() && HasFixedWidth(input.components[i].shape, 0));
+    // What it pads to is its own attr, whatever is known of its input.
+    if (pads && i < declared.size()) component.shape = declared[i];
+    const Value example = i < input.components.size() ? input.components[i].shape : Value::UnrankedShape();
+    const bool is_padded_alike =
+        HasFixedWidth(component.shape, 1) ||
+        (HasFixedWidth(example, 0) && example.items().size() + 1 == component.shape.items().size());
     if (component.may_narrow() && component.form != Component::kSparse) {
       Block(elements, stage, "the graph does not say that its examples are not sparse; a map before it would");
     } else if (component.may_narrow() || (pads && !is_padded_alike)) {

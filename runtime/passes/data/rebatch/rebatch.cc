@@ -62,6 +62,14 @@ bool HasStaticLength(const std::vector<Component>& components) {
   });
 }
 
+// Left unused, the constant would count as an output of the graph from now on.
+void ReplaceConstant(Place stage, int index, Tensor with) {
+  Graph& graph = *stage.graph;
+  const NodeId old = stage.input(index).node;
+  graph.SetInput(stage.node, index, with);
+  if (graph.op(old) == op::kConst && !graph.has_uses(old) && !graph.Has(old, flag::kPinned)) graph.Erase(old);
+}
+
 class Rebatcher {
  public:
   Rebatcher(PassContext& context, int64_t num_workers, bool use_fallback)
@@ -225,9 +233,9 @@ class Rebatcher {
       if (may_drop && !HasNoRemainder(analysis_.Of({stage.graph, stage.graph->input(stage.node, 0)}), size)) {
         return Regroup(emit, stage, share, changes[0]);
       }
-      stage.graph->SetInput(stage.node, InputIndex(kind, "batch_size"), share);
+      ReplaceConstant(stage, InputIndex(kind, "batch_size"), share);
     } else if (kind.op == op::kCacheDatasetV2 && stage.input(2).kind().op != op::kDummyMemoryCache) {
-      stage.graph->SetInput(stage.node, 2, emit.Op(op::kDummyMemoryCache, {}));
+      ReplaceConstant(stage, 2, emit.Op(op::kDummyMemoryCache, {}));
     } else if (StageIs(kind.op, stage::kMap) && !Identical(changes[0].value, kind.attr("output_shapes"))) {
       changes.push_back({"f", emit.Func(WithoutShapeHints(*FunctionIn(module_, kind.attr("f"))))});
     }
