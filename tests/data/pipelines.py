@@ -88,5 +88,6 @@ def check_rebatch(dataset, batch_size, num_workers, *, passes="rebatch", options
         for part, shape in zip(
             [] if isinstance(share, Exception) else share, declared_shapes(optimized.graph), strict=False
         ):
-            assert shape is None or shape[0] in (None, len(part))
+            # TensorFlow's `concatenate` declares a scalar for an unknown rank.
+            assert not shape or shape[0] in (None, len(part))
     return optimized

@@ -76,12 +76,11 @@ void Join(Component& into, const Component& other) {
   into.shape = JoinShapes(into.shape, other.shape);
   into.width_varies = true;
   into.may_be_sparse |= other.may_be_sparse;
-  // The op that unpacks a ragged batch takes either form.
-  if (into.form == Component::kRows && other.form == Component::kRagged) {
+  // Both are of one type, and the ops that unpack a ragged or sparse batch take a variant for each example too.
+  if (into.form == Component::kRows && other.form != Component::kRows) {
     into.form = other.form;
     into.encoding = other.encoding;
-  } else if (into.form == other.form ? into.form != Component::kRows && into.encoding != other.encoding
-                                     : (into.form != Component::kRagged || other.form != Component::kRows)) {
+  } else if (other.form != Component::kRows && (into.form != other.form || into.encoding != other.encoding)) {
     into.form = Component::kOpaque;
   }
 }
