@@ -102,7 +102,7 @@ syntax::File Parse(const std::string& text, int file, Reporter& reporter) {
     return parsed;
   }
   if (text.find('\0') != std::string::npos) {
-    reporter.Error({file}, "this is not UTF-8 text, so it is not a rule file");
+    reporter.Error({file}, "this is not UTF-8 text, so it is not a rule file; if it is UTF-16, save it as UTF-8");
     return parsed;
   }
   Lexemes tokens(text);

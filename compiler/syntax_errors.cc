@@ -45,6 +45,7 @@ std::string DescribeCharacter(const std::string& text) {
   if (text == "`") return "this name has no closing backquote on its line";
   if (text == "'" || text == "\u201C" || text == "\u201D") return "strings go in plain double quotes";
   if (text == ";") return "unexpected character ';'; a space or a new line is all that separates parts";
+  if (text == "&") return "unexpected character '&'; did you mean '&&'?";
   if (text == "#") return "unexpected character '#'; comments start with '//'";
   if (text == "\uFFFD" || (text.size() == 1 && !absl::ascii_isascii(text[0]))) return "this is not UTF-8 text";
   return absl::StrCat("unexpected character '", absl::Utf8SafeCHexEscape(text), "'");
@@ -102,6 +103,13 @@ std::string_view Advise(const Surroundings& near, size_t rule, size_t type) {
   if (text == "->") return "did you mean '=>'?";
   if (text == "and") return "did you mean '&&'?";
   if (text == "or") return "did you mean '||'?";
+  if (text == "not" && near.Text(1) == "in") return "write !(a in b)";
+  if (text == "," && rule == P::RuleRuleDeclaration && near.InBlock("where", -1)) return "join guards with '&&'";
+  if (text == "{" && before == "in") return "a list goes in square brackets";
+  if (text == "=>" && before == "?") return "an optional op is written Op?(x)";
+  if (near.Text(-2) == "rule" && (text == "approximate" || text == "unsafe")) return "it goes before 'rule'";
+  if (near.Text(-2) == "rule" && text == "-") return "a name has only letters, digits and '_'";
+  if (before == "import") return "the path goes in double quotes";
   if (before == "not") return "write '!' for 'not'";
   if (text == "let" || text == "where" || text == "ignore") return past_arrow ? "it goes before '=>'" : "";
   if ((text == "if" || text == "when") && !past_arrow) return "a guard starts with 'where'";

@@ -3,6 +3,7 @@ filegroup(
     srcs = ["input_pipeline.pbtxt"] + glob([
         "map_and_batch/*",
         "python/*",
+        "tutorial/*",
     ]),
     visibility = [
         "//packages:__pkg__",

@@ -19,6 +19,7 @@ filegroup(
     name = "shared",
     srcs = [
         "//examples",
+        "//examples/rules",
         "//rules:sources",
     ],
 )

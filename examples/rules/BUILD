@@ -6,7 +6,10 @@ filegroup(
         ["*"],
         exclude = ["BUILD"],
     ),
-    visibility = ["//tests:__subpackages__"],
+    visibility = [
+        "//packages:__pkg__",
+        "//tests:__subpackages__",
+    ],
 )
 
 [

@@ -77,6 +77,7 @@ cc_library(
         "builtins_values.cc",
         "externs.cc",
         "guard_key.cc",
+        "literals.h",
         "matcher.cc",
         "rule_set.cc",
     ],

@@ -8,6 +8,7 @@
 #include "runtime/analysis/effects.h"
 #include "runtime/engine/builtins.h"
 #include "runtime/engine/draft.h"
+#include "runtime/engine/literals.h"
 #include "runtime/engine/pass_context.h"
 #include "runtime/engine/tensor_arguments.h"
 #include "schema/constant.h"
@@ -39,7 +40,7 @@ Value HoldsLiteral(Matcher& m, Args args, bool any_shape) {
   if (constant == nullptr) return Value::Bool(false);
   const Constant* made = MakeConstant(args[1], constant->dtype, m.arena());
   bool holds = false;
-  if (made != nullptr && (!any_shape || made->dims.empty())) {
+  if (made != nullptr && (!any_shape || made->dims.empty()) && IsInRangeOf(constant->dtype, args[1])) {
     Constant literal = *made;
     if (any_shape) literal.dims = constant->dims;
     const Constant shortened = Shortened(m, args[0], *constant);

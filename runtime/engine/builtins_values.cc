@@ -10,6 +10,7 @@
 #include "re2/re2.h"
 #include "runtime/engine/builtins.h"
 #include "runtime/engine/draft.h"
+#include "runtime/engine/literals.h"
 #include "schema/constant.h"
 
 namespace graft::fn {
@@ -23,7 +24,8 @@ bool AreNumbers(Value a, Value b) { return a.is_number() && b.is_number(); }
 // A literal is rounded to the precision of the attr or constant that it meets.
 double Meeting(Value number, Value other) {
   const bool is_literal = number.is(Type::kFloat) && number.precision() == DType::kInvalid;
-  return is_literal && other.is(Type::kFloat) ? RoundTo(other.precision(), number.number()) : number.number();
+  const bool rounds = is_literal && other.is(Type::kFloat) && IsInRangeOf(other.precision(), number);
+  return rounds ? RoundTo(other.precision(), number.number()) : number.number();
 }
 
 std::partial_ordering Order(Value a, Value b) {

@@ -96,8 +96,9 @@ constexpr std::array kMarks = {
 bool IsOnnx(std::string_view bytes) {
   constexpr uint32_t kIrVersion = wire::Varint(1);
   constexpr uint32_t kGraph = wire::Bytes(7);
+  constexpr uint32_t kNode = wire::Bytes(1);
   const wire::Field first = *wire::Fields(bytes);
-  return first.tag == kIrVersion && first.integer < 100 && First(bytes, kGraph);
+  return first.tag == kIrVersion && first.integer < 100 && First(First(bytes, kGraph), kNode);
 }
 
 // What a file is, and what to do about it, if it is often mistaken for a graph.

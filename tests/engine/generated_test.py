@@ -6,7 +6,7 @@ from tests.binary import ROOT, built, graft
 from tests.engine.back_ends import run_both
 
 RULE_FILES = [
-    *(ROOT / f"tests/engine/rules/{name}.rules" for name in ("awkward-text", "deep_choices", "keyed_guards")),
+    *sorted((ROOT / "tests/engine/rules").glob("*.rules")),
     *(ROOT / f"tests/language/rules/{name}.rules" for name in ("lists", "order", "patterns", "replacements", "tour")),
 ]
 

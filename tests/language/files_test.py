@@ -42,7 +42,10 @@ def test_utf_16_is_named_as_the_cause(tmp_path):
 
 def test_a_binary_file_gets_one_error(tmp_path):
     stderr = check(tmp_path, {"a.rules": b"\n;\n\x01x\x12\x00 rule R { x"}, 1)
-    assert stderr == "a.rules: error: this is not UTF-8 text, so it is not a rule file\n"
+    assert (
+        stderr
+        == "a.rules: error: this is not UTF-8 text, so it is not a rule file; if it is UTF-16, save it as UTF-8\n"
+    )
 
 
 def test_an_empty_file_is_a_pass_with_no_rules(tmp_path):
