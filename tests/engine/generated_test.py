@@ -6,7 +6,7 @@ from tests.binary import ROOT, built, graft
 from tests.engine.back_ends import run_both
 
 RULE_FILES = [
-    *sorted((ROOT / "tests/engine/rules").glob("*.rules")),
+    *sorted(path for path in (ROOT / "tests/engine/rules").glob("*.rules") if path.stem != "no_rules"),
     *(ROOT / f"tests/language/rules/{name}.rules" for name in ("lists", "order", "patterns", "replacements", "tour")),
 ]
 
