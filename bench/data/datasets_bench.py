@@ -1,5 +1,6 @@
 """How fast TensorFlow runs input pipelines after Graft."""
 
+import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,7 +14,9 @@ from bench.harness.table import Cell, Table, at_least
 Dataset = tf.data.Dataset
 AUTOTUNE = tf.data.AUTOTUNE
 COUNT = 10_000
-# Two runs of one pipeline differ by about this much.
+# A short pipeline takes up to twice as long in one run as in another, so it gets this many times the runs.
+SHORT_RUNS = 5
+# Two means of one pipeline still differ by about this much.
 NOISE = 0.9
 
 
@@ -26,17 +29,22 @@ def through_graft(setup: Setup, dataset: Any, passes: str) -> tuple[Any, int]:
     return tf.data.experimental.from_variant(variant, dataset.element_spec), rewrites
 
 
-def best_ms(setup: Setup, datasets: Sequence[Any]) -> list[float]:
+def times_ms(runs: int, datasets: Sequence[Any]) -> list[list[float]]:
     """They take turns. TensorFlow optimizes each as it does for any iterator, and no Python runs between elements."""
     # The first window reads every element. A skip would let some stages pass over theirs.
     drains = [dataset.window(2, stride=2**30) for dataset in datasets]
-    times = [float("inf")] * len(datasets)
-    for _ in range(setup.runs):
+    times: list[list[float]] = [[] for _ in datasets]
+    for _ in range(runs):
         for index, drain in enumerate(drains):
             start = time.perf_counter()
             next(iter(drain))
-            times[index] = min(times[index], (time.perf_counter() - start) * 1000)
+            times[index].append((time.perf_counter() - start) * 1000)
     return times
+
+
+def mean_ms(setup: Setup, datasets: Sequence[Any]) -> list[float]:
+    """A short pipeline runs at one of a few speeds, by where its threads land. A best or a median jumps among them."""
+    return list(map(statistics.fmean, times_ms(SHORT_RUNS * setup.runs, datasets)))
 
 
 def jpeg_pipeline() -> Any:
@@ -53,7 +61,7 @@ def hoisting(setup: Setup) -> Table:
     table = Table("JPEG decode, random crop and resize of 3,072 images")
     dataset = jpeg_pipeline()
     sides = [through_graft(setup, dataset, passes)[0] for passes in ("none", "hoist_random,parallelize_maps")]
-    stock, ours = best_ms(setup, sides)
+    stock, ours = map(min, times_ms(setup.runs, sides))
     table.add({"TensorFlow, ms": stock, "after Graft, ms": ours, "faster (≥ 1.7x)": at_least(stock / ours, 1.7, "x")})
     return table
 
@@ -103,7 +111,7 @@ def defaults(setup: Setup) -> Table:
     for name, make in PIPELINES.items():
         dataset = make()
         optimized, rewrites = through_graft(setup, dataset, "default")
-        stock, ours = best_ms(setup, [through_graft(setup, dataset, "none")[0], optimized])
+        stock, ours = mean_ms(setup, [through_graft(setup, dataset, "none")[0], optimized])
         row: dict[str, Cell] = {
             "pipeline": name,
             "rewrites": rewrites,
@@ -117,7 +125,7 @@ def defaults(setup: Setup) -> Table:
 def shuffle_and_repeat(setup: Setup) -> Table:
     table = Table("Shuffle and repeat, which Graft does not fuse")
     fuse = tf.data.experimental.shuffle_and_repeat(1000, 10)
-    apart, fused = best_ms(setup, [numbers().shuffle(1000).repeat(10), numbers().apply(fuse)])
+    apart, fused = mean_ms(setup, [numbers().shuffle(1000).repeat(10), numbers().apply(fuse)])
     table.add({"apart, ms": apart, "fused, ms": fused})
     return table
 
