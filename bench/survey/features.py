@@ -136,6 +136,7 @@ ON_GRAPHS: dict[str, Feature] = {
     **_passes(["none", "default"]),
     "approximate": _with_flags("--approximate"),
     "loaded_rules": _with_flags(*(f"--rules={ROOT}/rules/{name}.rules" for name in STANDARD_RULES)),
+    "list_rules": _with_flags(f"--rules={Path(__file__).with_name('lists.rules')}", "--passes=lists"),
     **_passes(["prune", "cleanup", "fold_constants", "arithmetic", "inference", "cse", "fuse_kernels"]),
     **_passes(["layout:target=nchw"]),
     "inspect": _on_graph("inspect"),

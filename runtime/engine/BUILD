@@ -57,6 +57,7 @@ cc_library(
         "reason.h",
         "rewrite_commit.h",
         "rewrite_plan.h",
+        "wide_inputs.h",
     ],
     visibility = ["//visibility:private"],
     deps = [

@@ -9,6 +9,7 @@
 #include "runtime/engine/pass_context.h"
 #include "runtime/engine/plain_fusion.h"
 #include "runtime/engine/rewrite_commit.h"
+#include "runtime/engine/wide_inputs.h"
 #include "runtime/program/decision_tree.h"
 #include "schema/functional_ops.h"
 
@@ -17,6 +18,11 @@ namespace {
 
 // Far more orders of commutative operands than any pattern that a person writes needs at one node.
 constexpr int64_t kMaxChoices = 1 << 20;
+constexpr size_t kBytesPerWork = 1024;
+// Rules that settle seldom rewrite what they made more often than this.
+constexpr int kFreeGenerations = 4;
+// In nodes and edges: what a rule may make of any node of the file.
+constexpr int64_t kFreeGrowth = 1000;
 
 }  // namespace
 
@@ -34,6 +40,7 @@ struct Matcher::Parts {
   RewritePlanner planner;
   RewriteCommitter committer;
   Reachability reachability;
+  WideInputs wide_inputs;
 };
 
 Matcher::Matcher(PassContext& context, std::span<const std::string_view> ops, std::span<const Extern* const> externs)
@@ -57,6 +64,7 @@ void Matcher::SetGraph(Graph& graph) {
 
 void Matcher::ForgetAnalyses() {
   parts_->reachability.Forget();
+  parts_->wide_inputs = {};
   analyses_.clear();
 }
 
@@ -117,7 +125,13 @@ Value Matcher::Input(Value node, int position) {
     return {};
   const int start = kind.input_starts[position];
   if (!kind.schema->inputs[position].is_list()) return Value::Of(inputs[start]);
-  const std::span<Value> items = arena().Allocate<Value>(kind.input_starts[position + 1] - start);
+  const int count = kind.input_starts[position + 1] - start;
+  if (count > kMaxNarrowInputs && !IsDraft(node.node())) {
+    // The rule may yet go through the whole list.
+    AddWork(static_cast<int64_t>(count * sizeof(Value) / kBytesPerWork));
+    return Value::List(parts_->wide_inputs.Of(*graph_, node.node()).subspan(start, count));
+  }
+  const std::span<Value> items = arena().Allocate<Value>(count);
   for (size_t i = 0; i < items.size(); ++i) items[i] = Value::Of(inputs[start + i]);
   return Value::List(items);
 }
@@ -237,7 +251,7 @@ bool Matcher::Replace(Args results) {
   const bool is_new_node = results.size() == 1 && IsTensor(results[0]) && IsDraft(results[0].node());
   if (is_new_node && !draft.dry_run() && !context_.effects().AnyOverwriting() &&
       IsPlainFusion(*graph_, matched, draft[results[0].node()], context_.effects())) {
-    if (!Admit(1)) return false;
+    if (!Admit(1, 0)) return false;
     CommitPlainFusion(*graph_, matched, draft[results[0].node()]);
     revisit_.push_back(root_);
   } else {
@@ -247,21 +261,24 @@ bool Matcher::Replace(Args results) {
       context_.rules()[attempt_.rule].skipped = true;
       return reason_.Because([] { return "the rule is approximate, and runs only under --approximate"; });
     }
-    // A node of the file goes only once, so however much that takes, it is no sign of a cycle.
-    const bool is_final = plan->form == RewritePlan::Form::kForward && !graph_->source(root_).empty();
-    if (is_final) extra_work_ = 0;
-    if (!(is_final ? context_.Admit(attempt_.rule, *graph_, root_) : Admit(plan->work))) return false;
+    if (!Admit(plan->growth, plan->effort)) return false;
     parts_->committer.Commit(*plan, *graph_, context_.effects(), revisit_);
   }
   context_.shapes().Forget(*graph_, root_);
   return true;
 }
 
-bool Matcher::Admit(int64_t work) {
+bool Matcher::Admit(int64_t growth, int64_t effort) {
   // What the rule computed counts too, so that a cycle through large constants also ends soon.
-  constexpr size_t kBytesPerWork = 1024;
-  work += static_cast<int64_t>(arena().bytes_used() / kBytesPerWork) + std::exchange(extra_work_, 0);
-  return context_.Admit(attempt_.rule, *graph_, root_, work) || reason_.Because([] { return kNotAdmitted; });
+  effort += static_cast<int64_t>(arena().bytes_used() / kBytesPerWork) + std::exchange(extra_work_, 0);
+  // However much the first rewrites of a node take, it is no sign of a cycle.
+  const int generation = graph_->generation(root_);
+  if (generation < kFreeGenerations) effort = 0;
+  if (generation == 0 && growth <= kFreeGrowth) growth = 0;
+  if (!context_.Admit(attempt_.rule, *graph_, root_, growth + effort))
+    return reason_.Because([] { return kNotAdmitted; });
+  graph_->NextGeneration(root_);
+  return true;
 }
 
 Draft& Matcher::draft() { return parts_->draft; }

@@ -138,7 +138,7 @@ class Matcher {
 
   bool KeepsSignificantAttrs(NodeId node, std::span<const std::string_view> accounted);
   void RecordMiss(int line, int column, int progress);
-  bool Admit(int64_t work);
+  bool Admit(int64_t growth, int64_t effort);
   Value InputOfAnyNode(Value node, int position);
   size_t NumMatched() const;
   bool Backtrack(size_t num_matched);

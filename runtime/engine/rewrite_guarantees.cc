@@ -6,6 +6,7 @@
 #include "runtime/analysis/constants.h"
 #include "runtime/engine/dropped_inputs.h"
 #include "runtime/engine/rewrite_plan.h"
+#include "runtime/engine/wide_inputs.h"
 #include "schema/op_ids.h"
 
 namespace graft {
@@ -68,6 +69,24 @@ bool RewritePlanner::CheckUsedOutputs() {
   return true;
 }
 
+// Visits the producer of each data edge from a matched node to `node`, from whichever side has fewer edges.
+template <typename Visit>
+void RewritePlanner::ForEachMatchedInput(NodeId node, Visit visit) {
+  const int width = graph().num_inputs(node);
+  if (width <= kMaxNarrowInputs || width <= uses_of_roles_ - graph().num_data_uses(node)) {
+    for (const Tensor input : graph().inputs(node)) {
+      if (Role* producer = RoleOf(input.node)) visit(*producer);
+    }
+    return;
+  }
+  for (Role& producer : roles_) {
+    if (producer.node == node) continue;
+    for (const Use use : graph().uses(producer.node)) {
+      if (use.consumer == node && use.port != kControlPort) visit(producer);
+    }
+  }
+}
+
 bool RewritePlanner::MarkUsed() {
   for (int index = 0; index < draft_.size(); ++index) draft_[Draft::IdAt(index)].used = false;
   creates_work_ = creates_effects_ = has_copies_ = false;
@@ -81,7 +100,7 @@ bool RewritePlanner::MarkUsed() {
     if (tensor.node >= 0) plan_.retained.push_back(tensor);
     if (!IsDraft(tensor.node) || std::exchange(draft_[tensor.node].used, true)) continue;
     const Draft::Node& node = draft_[tensor.node];
-    plan_.work += 1 + std::ssize(node.inputs);
+    plan_.growth += 1 + std::ssize(node.inputs);
     if (node.kind == nullptr) continue;
     if (node.kind->Is(fact::kControlFlow))
       return reason_.Because([] { return "a rule cannot create V1 control flow"; });
@@ -96,13 +115,11 @@ bool RewritePlanner::MarkUsed() {
     Role* role = RoleOf(pending_.back().node);
     pending_.pop_back();
     if (role == nullptr || role->node == plan_.root || std::exchange(role->reused, true)) continue;
-    std::ranges::copy(graph().inputs(role->node), std::back_inserter(pending_));
+    ForEachMatchedInput(role->node, [this](const Role& producer) { pending_.push_back({producer.node, 0}); });
   }
   for (const Role& role : roles_) {
     if (!role.reused) plan_.removed.push_back(role.node);
-    for (const Tensor input : graph().inputs(role.node)) {
-      if (Role* producer = RoleOf(input.node)) ++producer->uses_in_match;
-    }
+    ForEachMatchedInput(role.node, [](Role& producer) { ++producer.uses_in_match; });
   }
   // A reused node keeps its device to itself.
   if (plan_.device != kEmptyString &&
@@ -258,11 +275,20 @@ bool RewritePlanner::MergeInternalAttrs() {
   return true;
 }
 
+bool RewritePlanner::IsWideAndStays(NodeId node) {
+  // So few other consumers may soon be rewritten too, and then it goes.
+  constexpr int kFewUses = 16;
+  return graph().num_inputs(node) > kMaxNarrowInputs && node != plan_.root &&
+         (graph().has_control_uses(node) || graph().num_data_uses(node) > RoleOf(node)->uses_in_match + kFewUses);
+}
+
 bool RewritePlanner::CollectWaits() {
   if (plan_.retained.size() > 1) std::ranges::sort(plan_.retained);
   DroppedInputs dropped(graph(), *effects_, plan_.retained, !unsafe_);
   for (const NodeId node : plan_.removed) {
     if (node != plan_.root) std::ranges::copy(graph().controls(node), std::back_inserter(plan_.waits));
+    // Waiting for such a node stands for waiting for each of its inputs.
+    if (IsWideAndStays(node) && dropped.Replace({node, 0}, plan_.waits)) continue;
     for (const Tensor input : graph().inputs(node)) {
       const Role* producer = RoleOf(input.node);
       if ((producer != nullptr && !producer->reused) || dropped.Replace(input, plan_.waits)) continue;

@@ -40,7 +40,7 @@ RewritePlan* RewritePlanner::Plan(const Match& match, std::span<const Value> rep
   plan_.retained.clear();
   plan_.waits.clear();
   plan_.internal_attrs.clear();
-  plan_.work = 1;
+  plan_.growth = 1;
 
   AssignRoles(match);
   const bool planned = PlanSteps(replacement);
@@ -52,11 +52,13 @@ RewritePlan* RewritePlanner::Plan(const Match& match, std::span<const Value> rep
 void RewritePlanner::AssignRoles(const Match& match) {
   if (std::ssize(role_index_) < graph().id_limit()) role_index_.resize(graph().id_limit(), -1);
   roles_.clear();
+  uses_of_roles_ = 0;
   for (size_t i = 0; i < match.nodes.size(); ++i) {
     int& index = role_index_[match.nodes[i]];
     if (index < 0) {
       index = static_cast<int>(roles_.size());
       roles_.push_back({.node = match.nodes[i]});
+      uses_of_roles_ += graph().num_data_uses(match.nodes[i]);
     }
     roles_[index].shared |= match.shared[i] != 0;
   }
@@ -228,7 +230,7 @@ void RewritePlanner::ChargeForEdges() {
   for (const Role& role : roles_) edges += graph().num_inputs(role.node);
   if (plan_.form == Form::kForward || graph().kind(plan_.root).num_outputs != 1)
     edges += graph().num_data_uses(plan_.root);
-  plan_.work += edges / kEdgesPerUnit;
+  plan_.effort = edges / kEdgesPerUnit;
 }
 
 // Recurses only as deep as the rule's own expressions.

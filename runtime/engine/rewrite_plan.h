@@ -35,7 +35,8 @@ struct RewritePlan {
   std::vector<Tensor> waits;     // What new nodes wait for, besides the root's own control inputs.
   std::vector<NamedValue> internal_attrs;
   ValueId device = kEmptyString;
-  int64_t work = 0;
+  int64_t growth = 0;  // About the number of nodes and data edges that it adds.
+  int64_t effort = 0;  // Grows with the edges that it reads or moves.
 };
 
 class RewritePlanner {
@@ -66,11 +67,14 @@ class RewritePlanner {
   void MapOutputsByName(NodeId node);
   bool CheckUsedOutputs();
   bool MarkUsed();
+  template <typename Visit>
+  void ForEachMatchedInput(NodeId node, Visit visit);
   bool CheckCopies();
   bool CheckFrames();
   bool CheckRemoved();
   bool CheckBuffers();
   bool MergeInternalAttrs();
+  bool IsWideAndStays(NodeId node);
   bool CollectWaits();
   bool OrdersConsumers(NodeId node);
   bool WouldMakeFilterConstant();
@@ -94,6 +98,7 @@ class RewritePlanner {
   bool has_copies_ = false;  // The replacement has a node that `with` made from one of the graph's.
   RewritePlan plan_;
   std::vector<Role> roles_;
+  int64_t uses_of_roles_ = 0;
   std::vector<int> role_index_;  // By node; -1 outside the match.
   std::vector<Tensor> pending_;
 };

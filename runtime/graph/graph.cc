@@ -105,6 +105,7 @@ NodeId Graph::Add(NodeId origin, const Kind& kind, Items<Tensor> inputs, Items<N
   const Tensors copy(inputs.begin(), inputs.end());  // `inputs` may be this graph's own, which is about to move.
   const NodeId node = Append({.name = origins_[origin].name, .named = false}, kind, device(origin),
                              static_cast<int>(copy.size()), static_cast<int>(controls.size()), 0);
+  nodes_[node].generation = nodes_[origin].generation;
   int index = 0;
   for (const Tensor input : copy) Connect(node, index++, input);
   for (const NodeId control : controls) Connect(node, index++, {control, kControlPort});
@@ -179,7 +180,8 @@ void Graph::Detach(EdgeId edge) {
 }
 
 void Graph::Touch(NodeId node, NodeFlags how) {
-  nodes_[node].flags |= how;
+  SetFlags(node, how);
+  ClearFlags(node, flag::kCopied);
   ++version_;
 }
 

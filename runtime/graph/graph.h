@@ -35,6 +35,7 @@ enum : NodeFlags {
   // It is kKept and kFed only because V1 control-flow contexts list it. They are written to follow a change of its
   // name.
   kListed = 1U << 9,
+  kCopied = 1U << 10,  // A copy of its inputs is up to date. Any edit of the node clears this.
 
   // A node with any of these must go on existing under its name.
   kPinned = kKept | kFed | kColocated | kControlOutput | kArgument | kResult,
@@ -97,6 +98,8 @@ class Graph {
   std::string_view source(NodeId node) const { return origins_[node].source; }
   // Its kind is regular, and it has as many inputs as that says.
   bool well_formed(NodeId node) const { return kind(node).regular && num_inputs(node) == kind(node).num_inputs; }
+  // How many rewrites, one after the other, have made it from a node of the file. It stops counting at 255.
+  int generation(NodeId node) const { return nodes_[node].generation; }
   // kNoNode if no live node has the name.
   NodeId Find(std::string_view name) const;
 
@@ -117,7 +120,8 @@ class Graph {
   bool has_uses(NodeId node) const { return nodes_[node].first_use != kNoEdge; }
   bool has_control_uses(NodeId node) const { return nodes_[node].num_control_uses != 0; }
 
-  // Adds a node on `origin`'s device. It gets a unique name derived from `origin`'s when one is first needed.
+  // Adds a node with `origin`'s device and generation. It gets a unique name, derived from `origin`'s, when one is
+  // first needed.
   NodeId Add(NodeId origin, const Kind& kind, Items<Tensor> inputs, Items<NodeId> controls = {});
   // Adds a node called `name`, with a suffix if any node has or had that name.
   NodeId AddNamed(std::string_view name, const Kind& kind, Items<Tensor> inputs, NodeFlags flags = 0);
@@ -153,6 +157,7 @@ class Graph {
 
   void SetFlags(NodeId node, NodeFlags flags) { nodes_[node].flags |= flags; }
   void ClearFlags(NodeId node, NodeFlags flags) { nodes_[node].flags &= static_cast<NodeFlags>(~flags); }
+  void NextGeneration(NodeId node) { nodes_[node].generation += nodes_[node].generation < UINT8_MAX ? 1 : 0; }
 
  private:
   using EdgeId = int32_t;
@@ -170,6 +175,7 @@ class Graph {
     int32_t num_data_uses = 0;
     int32_t num_control_uses = 0;
     NodeFlags flags;
+    uint8_t generation = 0;
   };
   // What only reading and writing need, kept apart so that passes stay in the cache.
   struct Origin {

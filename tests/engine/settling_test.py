@@ -106,3 +106,10 @@ def test_control_inputs_that_pile_up_along_a_chain_all_stay(passes):
     optimized = judge.optimize(graph, passes=passes, rules=rules, fetch=[f"n{length}"])
     waited_for = tf.compat.v1.graph_util.extract_sub_graph(optimized.graph, [f"n{length}"])
     assert (optimized.count("Relu"), judge.count_ops(waited_for, "PrintV2")) == (1, length)
+
+
+def test_a_rule_may_make_many_nodes_of_each_node():
+    rules = f"rule Lower {{ Neg(x) => {'Sin(' * 30}x{')' * 30} }}"
+    graph = judge.GraphDef.FromString(graph_with("chain"))
+    del graph.node[25_000:]
+    assert judge.optimize(graph, passes="custom", rules=rules).fired("Lower") == judge.count_ops(graph, "Neg")
