@@ -49,9 +49,11 @@ void Apply(Context& context, Expr& call, const Signature& signature, std::string
                                        : joins_lists ? JoinAsInputs(*generic, item)
                                                      : Join(*generic, item);
     if (!joined) {
-      const bool one_tensor = generic->is(Type::kTensor) || item.is(Type::kTensor);
-      context.Error(call.span, "'", shown, "' cannot take ", Describe(*generic), " and ", Describe(item),
-                    one_tensor ? "; value(...) reads a constant" : "");
+      const auto one_is = [&](Type::Base base) { return generic->is(base) || item.is(base); };
+      std::string_view hint;
+      if (one_is(Type::kTensor)) hint = "; value(...) reads a constant";
+      if (one_is(Type::kDType) && one_is(Type::kString)) hint = "; a dtype has no quotes";
+      context.Error(call.span, "'", shown, "' cannot take ", Describe(*generic), " and ", Describe(item), hint);
     }
     generic = joined.value_or(Type{});
   }
