@@ -154,10 +154,11 @@ class Trial:
         return list(np.quantile(sizes or [[0] * len(self.before.specs)], 0.8, axis=0))
 
     def _is_left_open(self, feed: Feed, expected: list[Any]) -> bool:
-        """Whether the original may disagree with itself, or has a Relu of -0, which gives either zero."""
+        """Whether the original may disagree with itself, or has a Relu or Relu6 of -0, which gives either zero."""
         if pipelines.unseeded_stages(self.before.graph) or comparison.difference(expected, self.before.run(feed)):
             return True
-        rectified = [running.tensor_name(node.input[0]) for node in self.before.graph.node if node.op == "Relu"]
+        nodes = self.before.graph.node
+        rectified = [running.tensor_name(node.input[0]) for node in nodes if node.op in ("Relu", "Relu6")]
         minus_zero = np.float64(-0.0).view(np.int64)
         return any(
             comparison.is_inexact(array.dtype) and (comparison.significant_bits(array) == minus_zero).any()
