@@ -112,6 +112,7 @@ Outcome<GraftOptimizer> NewOptimizer(const GraftSettings& settings) {
     return GraftError{GRAFT_ERROR_USAGE, "a rule file has `text`, but its `text_size` is 0"};
   }
 
+  KeepHeapBetweenCalls();
   auto optimizer = std::make_unique<GraftOptimizer>();
   for (const std::string& path : Strings(settings.ops)) {
     absl::StatusOr<std::string> ops = ReadOpList(path);

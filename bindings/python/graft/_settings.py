@@ -29,10 +29,12 @@ def encode(text: Path | bytes) -> bytes:
 def encode_all(texts: Paths) -> tuple[bytes, ...]:
     """One name stands for a list of one, and not for its characters."""
     given: Any = texts
-    if isinstance(given, str | bytes):
-        return (encode(given),) if given else ()
     if given is None:
         return ()
+    if type(given) is tuple:  # As most defaults are, which spares each call the slow tests below.
+        return tuple(map(encode, given)) if given else ()
+    if isinstance(given, str | bytes):
+        return (encode(given),) if given else ()
     is_list = isinstance(given, Iterable) and not _is_tensor_or_op(given) and getattr(given, "ndim", 1) > 0
     return tuple(map(encode, given)) if is_list else (encode(given),)
 
