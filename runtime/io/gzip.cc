@@ -3,7 +3,9 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 
 #include "absl/cleanup/cleanup.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -18,6 +20,16 @@ namespace {
 constexpr size_t kAlwaysAllowedBytes = size_t{128} << 20U;
 constexpr size_t kMaxRatio = 100;
 
+// The last four bytes state the size, unless the file is damaged or has several members.
+size_t LikelySize(std::string_view compressed) {
+  constexpr size_t kMaxLikelyRatio = 10;
+  uint32_t stated = 0;
+  if (compressed.size() < sizeof(stated)) return 0;
+  const auto* trailer = reinterpret_cast<const uint8_t*>(compressed.data() + compressed.size() - sizeof(stated));
+  google::protobuf::io::CodedInputStream::ReadLittleEndian32FromArray(trailer, &stated);
+  return std::min<size_t>(stated, kMaxLikelyRatio * compressed.size());
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> Gunzip(std::string_view compressed) {
@@ -28,6 +40,7 @@ absl::StatusOr<std::string> Gunzip(std::string_view compressed) {
   stream.avail_in = compressed.size();
 
   std::string bytes;
+  bytes.reserve(LikelySize(compressed));
   std::array<char, size_t{1} << 16U> block{};
   for (;;) {
     stream.next_out = reinterpret_cast<Bytef*>(block.data());
