@@ -11,6 +11,12 @@ cc_library(
 )
 
 cc_library(
+    name = "heap",
+    srcs = ["heap.cc"],
+    hdrs = ["heap.h"],
+)
+
+cc_library(
     name = "command",
     srcs = ["command.cc"],
     hdrs = ["command.h"],
@@ -203,6 +209,7 @@ cc_library(
         ":diff",
         ":explain",
         ":fmt",
+        ":heap",
         ":inspect",
         ":lsp",
         ":optimize",

@@ -14,6 +14,7 @@
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
 #include "cli/command.h"
+#include "cli/heap.h"
 #include "fmt/format.h"
 #include "fmt/ranges.h"
 #include "optimizer/version.h"
@@ -123,4 +124,7 @@ absl::Status RunAndFlush(int argc, char** argv) {
 }  // namespace
 }  // namespace graft::cli
 
-int main(int argc, char** argv) { return graft::cli::Conclude(graft::cli::RunAndFlush(argc, argv)); }
+int main(int argc, char** argv) {
+  graft::cli::PutHeapOnHugePages();
+  return graft::cli::Conclude(graft::cli::RunAndFlush(argc, argv));
+}

@@ -4,12 +4,13 @@ import json
 import os
 import pty
 import re
+import resource
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.binary import built, graft
+from tests.binary import SANITIZER, built, graft
 
 DEFAULT = re.findall(r"^  (\w+) ", graft("passes").stdout.partition("By name only")[0], re.MULTILINE)
 
@@ -146,3 +147,18 @@ def test_approximate_rules_run_only_on_request(folder):
 def test_the_report_can_go_to_standard_output(folder):
     printed = graft("optimize", "in.pbtxt", "-o", "out.pb", "--report", "/dev/stdout").stdout
     assert json.loads(printed)["nodes_after"] == 4
+
+
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer needs terabytes of addresses")
+def test_a_limit_on_addresses_leaves_them_to_the_input(folder):
+    size = 1 << 28
+    graft("optimize", "in.pbtxt", "-o", "large.pb")
+    with open("large.pb", "ab") as file:
+        file.write(b"\x7a\x80\x80\x80\x80\x01")  # An unknown field of that size.
+        file.truncate(file.tell() + size)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (5 * size // 2,) * 2)
+
+    result = subprocess.run([built("graft"), "inspect", "large.pb"], preexec_fn=limit, capture_output=True, text=True)
+    assert result.returncode == 0 and "Atan2" in result.stdout, result.stderr
