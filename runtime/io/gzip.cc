@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <new>
 
 #include "absl/cleanup/cleanup.h"
 #include "google/protobuf/io/coded_stream.h"
@@ -40,7 +41,10 @@ absl::StatusOr<std::string> Gunzip(std::string_view compressed) {
   stream.avail_in = compressed.size();
 
   std::string bytes;
-  bytes.reserve(LikelySize(compressed));
+  try {
+    bytes.reserve(LikelySize(compressed));
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): a damaged file may need far less than it states.
+  }
   std::array<char, size_t{1} << 16U> block{};
   for (;;) {
     stream.next_out = reinterpret_cast<Bytef*>(block.data());
@@ -58,7 +62,9 @@ absl::StatusOr<std::string> Gunzip(std::string_view compressed) {
     }
     bytes.append(block.data(), size - bytes.size());
     if (result != Z_STREAM_END) continue;
-    if (stream.avail_in == 0) return bytes;
+    // Archivers and block devices pad with zeros.
+    const std::string_view rest = compressed.substr(compressed.size() - stream.avail_in);
+    if (rest.find_first_not_of('\0') == std::string_view::npos) return bytes;
     inflateReset(&stream);  // Another member follows.
   }
 }

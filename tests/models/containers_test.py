@@ -38,6 +38,12 @@ def test_contents_decide_what_a_file_is(messages, kind, compress, tmp_path):
             assert files.read(optimize(tmp_path / name, tmp_path / output, "--passes=none"), kind + form) == message
 
 
+def test_a_gzip_file_of_several_members_and_padding(frozen, tmp_path):
+    data = frozen.read_bytes()
+    (tmp_path / "in.gz").write_bytes(gzip.compress(data[:50]) + gzip.compress(data[50:]) + bytes(512))
+    assert optimize(tmp_path / "in.gz", tmp_path / "out.pb", "--passes=none").read_bytes() == data
+
+
 def test_text_as_editors_save_it(frozen, tmp_path):
     text = optimize(frozen, tmp_path / "clean.pbtxt", "--passes=none").read_bytes()
     assert text == text_format.MessageToBytes(files.read(frozen, "graphdef"))
