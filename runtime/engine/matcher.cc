@@ -20,7 +20,7 @@ namespace {
 constexpr int64_t kMaxChoices = 1 << 20;
 constexpr size_t kBytesPerWork = 1024;
 // Rules that settle seldom rewrite what they made more often than this.
-constexpr int kFreeGenerations = 4;
+constexpr int kFreeGenerations = 16;
 // In nodes and edges: what a rule may make of any node of the file.
 constexpr int64_t kFreeGrowth = 1000;
 
@@ -60,11 +60,11 @@ Matcher::~Matcher() = default;
 void Matcher::SetGraph(Graph& graph) {
   graph_ = &graph;
   parts_->draft.SetGraph(graph);
+  parts_->wide_inputs.Clear();
 }
 
 void Matcher::ForgetAnalyses() {
   parts_->reachability.Forget();
-  parts_->wide_inputs = {};
   analyses_.clear();
 }
 
@@ -251,7 +251,7 @@ bool Matcher::Replace(Args results) {
   const bool is_new_node = results.size() == 1 && IsTensor(results[0]) && IsDraft(results[0].node());
   if (is_new_node && !draft.dry_run() && !context_.effects().AnyOverwriting() &&
       IsPlainFusion(*graph_, matched, draft[results[0].node()], context_.effects())) {
-    if (!Admit(1, 0)) return false;
+    if (!Admit(WorkOf(1, 0))) return false;
     CommitPlainFusion(*graph_, matched, draft[results[0].node()]);
     revisit_.push_back(root_);
   } else {
@@ -261,22 +261,26 @@ bool Matcher::Replace(Args results) {
       context_.rules()[attempt_.rule].skipped = true;
       return reason_.Because([] { return "the rule is approximate, and runs only under --approximate"; });
     }
-    if (!Admit(plan->growth, plan->effort)) return false;
+    const int64_t work = WorkOf(plan->growth, plan->effort);
+    if (!Admit(work)) return false;
     parts_->committer.Commit(*plan, *graph_, context_.effects(), revisit_);
+    if (work > 0) context_.RefundIfSmallest(*graph_, work);
   }
   context_.shapes().Forget(*graph_, root_);
   return true;
 }
 
-bool Matcher::Admit(int64_t growth, int64_t effort) {
+int64_t Matcher::WorkOf(int64_t growth, int64_t effort) {
   // What the rule computed counts too, so that a cycle through large constants also ends soon.
   effort += static_cast<int64_t>(arena().bytes_used() / kBytesPerWork) + std::exchange(extra_work_, 0);
   // However much the first rewrites of a node take, it is no sign of a cycle.
   const int generation = graph_->generation(root_);
-  if (generation < kFreeGenerations) effort = 0;
-  if (generation == 0 && growth <= kFreeGrowth) growth = 0;
-  if (!context_.Admit(attempt_.rule, *graph_, root_, growth + effort))
-    return reason_.Because([] { return kNotAdmitted; });
+  if (generation == 0 && growth <= kFreeGrowth) return 0;
+  return growth + (generation < kFreeGenerations ? 0 : std::max<int64_t>(effort, 0));
+}
+
+bool Matcher::Admit(int64_t work) {
+  if (!context_.Admit(attempt_.rule, *graph_, root_, work)) return reason_.Because([] { return kNotAdmitted; });
   graph_->NextGeneration(root_);
   return true;
 }

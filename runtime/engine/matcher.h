@@ -138,7 +138,8 @@ class Matcher {
 
   bool KeepsSignificantAttrs(NodeId node, std::span<const std::string_view> accounted);
   void RecordMiss(int line, int column, int progress);
-  bool Admit(int64_t growth, int64_t effort);
+  int64_t WorkOf(int64_t growth, int64_t effort);
+  bool Admit(int64_t work);
   Value InputOfAnyNode(Value node, int position);
   size_t NumMatched() const;
   bool Backtrack(size_t num_matched);

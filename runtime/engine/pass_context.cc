@@ -24,9 +24,11 @@ constexpr int64_t kWorkPerRound = 1'000;
 // Rounds that do not shrink the graph get this many times as long, since they end in an error.
 constexpr int64_t kPatience = 8;
 
+int64_t NodesAndEdges(const Graph& graph) { return graph.num_nodes() + graph.num_edges(); }
+
 int64_t NodesAndEdges(Module& module) {
   int64_t size = 0;
-  for (const Graph* graph : module.AllGraphs()) size += graph->num_nodes() + graph->num_edges();
+  for (const Graph* graph : module.AllGraphs()) size += NodesAndEdges(*graph);
   return size;
 }
 
@@ -35,6 +37,7 @@ int64_t NodesAndEdges(Module& module) {
 struct PassContext::Index {
   absl::flat_hash_map<std::string, RuleId> rules;
   absl::flat_hash_map<std::string, bool> notes;
+  absl::flat_hash_map<int, int64_t> smallest_sizes;  // By graph.
 };
 
 PassContext::PassContext(Module& module, const RunSettings& settings)
@@ -77,6 +80,13 @@ bool PassContext::Admit(RuleId rule, const Graph& graph, NodeId node, int64_t wo
   ++record.count;
   record.last_fired = ++num_rewrites_;
   return true;
+}
+
+void PassContext::RefundIfSmallest(const Graph& graph, int64_t work) {
+  int64_t& smallest = index_->smallest_sizes.try_emplace(graph.id(), INT64_MAX).first->second;
+  if (NodesAndEdges(graph) >= smallest) return;
+  smallest = NodesAndEdges(graph);
+  work_left_ += work;
 }
 
 bool PassContext::MayRepeat(int round, bool may_cycle) {

@@ -70,6 +70,9 @@ class PassContext {
   // Ask just before each rewrite, and make it only if the answer is yes: it is then counted and traced. `work` is
   // about the number of nodes and edges that it adds.
   bool Admit(RuleId rule, const Graph& graph, NodeId node, int64_t work = 1);
+  // Takes back the `work` of the rewrite just made, if it left the graph smaller than any before it that asked. That
+  // cannot go on for ever.
+  void RefundIfSmallest(const Graph& graph, int64_t work);
   // A loop that sweeps until nothing changes asks this before it goes round again, counting from 1, so that a chain in
   // which each round finds one more rewrite does not take quadratic time. A loop that runs rules `may_cycle`: unless
   // it shrinks the graph, it ends out of budget.

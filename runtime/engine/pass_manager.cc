@@ -20,7 +20,8 @@ absl::Status NeverSettles(PassContext& context) {
   names.reserve(recent.size());
   for (const RuleCount& rule : recent) names.push_back(fmt::format("{} ({} times)", rule.name, rule.count));
   return absl::FailedPreconditionError(
-      fmt::format("the rules do not settle: they undo one another or grow the graph for ever. These fired last: {}",
+      fmt::format("the rules do not settle: they undo one another, grow the graph for ever, or do far more work than "
+                  "its size allows. These fired last: {}",
                   fmt::join(names, ", ")));
 }
 

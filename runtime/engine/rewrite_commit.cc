@@ -1,6 +1,7 @@
 #include "runtime/engine/rewrite_commit.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/engine/anchors.h"
 #include "schema/op_ids.h"
@@ -47,7 +48,9 @@ void RewriteCommitter::CollectControls(const RewritePlan& plan, Graph& graph) {
   AddAnchors(draft_.module(), graph, plan.waits, controls_);
   // Each rewrite along a chain would otherwise copy the control inputs of all before it.
   constexpr size_t kMaxInherited = 64;
-  if (plan.waits.size() > kMaxInherited)
+  // And each of a long list of new nodes would copy all of the root's.
+  const bool is_costly_to_copy = controls_.size() > kMaxInherited && std::cmp_greater(draft_.size(), kMaxInherited);
+  if (plan.waits.size() > kMaxInherited || is_costly_to_copy)
     controls_ = {graph.Add(plan.root, draft_.module().kinds().Make(op::kNoOp, {}), {}, controls_)};
 }
 

@@ -12,6 +12,11 @@
 namespace graft {
 namespace {
 
+// So few other consumers may soon be rewritten too, and then their producer goes.
+constexpr int kFewUses = 16;
+
+bool IsWide(const Graph& graph, NodeId node) { return std::ssize(graph.all_inputs(node)) > kMaxNarrowInputs; }
+
 std::vector<NamedValue> Markings(const Kind& kind) {
   std::vector<NamedValue> markings = kind.ListAttrs();
   std::erase_if(markings, [&](const NamedValue& attr) {
@@ -150,7 +155,11 @@ bool RewritePlanner::CheckCopies() {
     if (!unsafe_ &&
         (effects_->Of(kind) || kind.Is(fact::kGradientMarker) || graph().Has(original, flag::kControlOutput)))
       return refuse(original, "has effects or a special role, so only an unsafe rule may copy it");
-    std::ranges::copy(graph().controls(original), std::back_inserter(plan_.waits));
+    if (graph().num_controls(original) > kMaxNarrowInputs && original != plan_.root) {
+      plan_.waits.push_back({original, kControlPort});
+    } else {
+      std::ranges::copy(graph().controls(original), std::back_inserter(plan_.waits));
+    }
     if (node.device == kAbsent && graph().device(original) != kEmptyString) node.device = graph().device(original);
   }
   return true;
@@ -275,20 +284,35 @@ bool RewritePlanner::MergeInternalAttrs() {
   return true;
 }
 
-bool RewritePlanner::IsWideAndStays(NodeId node) {
-  // So few other consumers may soon be rewritten too, and then it goes.
-  constexpr int kFewUses = 16;
-  return graph().num_inputs(node) > kMaxNarrowInputs && node != plan_.root &&
-         (graph().has_control_uses(node) || graph().num_data_uses(node) > RoleOf(node)->uses_in_match + kFewUses);
+void RewritePlanner::MarkStaying() {
+  for (const Role& role : roles_) {
+    const NodeId node = role.node;
+    if (node != plan_.root &&
+        (graph().has_control_uses(node) || graph().num_data_uses(node) > role.uses_in_match + kFewUses))
+      pending_.push_back({node, 0});
+  }
+  while (!pending_.empty()) {
+    Role& role = *RoleOf(pending_.back().node);
+    pending_.pop_back();
+    if (role.node == plan_.root || std::exchange(role.stays, true)) continue;
+    ForEachMatchedInput(role.node, [this](const Role& producer) { pending_.push_back({producer.node, 0}); });
+  }
+}
+
+// Waiting for the node stands for waiting for each of its inputs, which each of its consumers would have to list.
+bool RewritePlanner::WaitForWideNode(NodeId node, DroppedInputs& dropped) {
+  if (graph().num_controls(node) == 0) return dropped.Replace({node, 0}, plan_.waits);
+  plan_.waits.push_back({node, kControlPort});
+  return true;
 }
 
 bool RewritePlanner::CollectWaits() {
   if (plan_.retained.size() > 1) std::ranges::sort(plan_.retained);
   DroppedInputs dropped(graph(), *effects_, plan_.retained, !unsafe_);
+  if (std::ranges::any_of(plan_.removed, [this](NodeId node) { return IsWide(graph(), node); })) MarkStaying();
   for (const NodeId node : plan_.removed) {
+    if (IsWide(graph(), node) && RoleOf(node)->stays && WaitForWideNode(node, dropped)) continue;
     if (node != plan_.root) std::ranges::copy(graph().controls(node), std::back_inserter(plan_.waits));
-    // Waiting for such a node stands for waiting for each of its inputs.
-    if (IsWideAndStays(node) && dropped.Replace({node, 0}, plan_.waits)) continue;
     for (const Tensor input : graph().inputs(node)) {
       const Role* producer = RoleOf(input.node);
       if ((producer != nullptr && !producer->reused) || dropped.Replace(input, plan_.waits)) continue;

@@ -231,6 +231,13 @@ void RewritePlanner::ChargeForEdges() {
   if (plan_.form == Form::kForward || graph().kind(plan_.root).num_outputs != 1)
     edges += graph().num_data_uses(plan_.root);
   plan_.effort = edges / kEdgesPerUnit;
+
+  // Shortening the root's list is progress, though it copies the list: a cycle pays when it lengthens it again.
+  const int64_t width = plan_.form == Form::kRedefine ? std::ssize(draft_[plan_.new_root].inputs) : INT64_MAX;
+  if (width < graph().num_inputs(plan_.root)) {
+    plan_.growth = std::max<int64_t>(plan_.growth - width, 1);
+    plan_.effort -= width;
+  }
 }
 
 // Recurses only as deep as the rule's own expressions.

@@ -13,6 +13,8 @@
 
 namespace graft {
 
+class DroppedInputs;
+
 // The nodes that a pattern's ops matched, the root first. One node may be listed twice.
 struct Match {
   std::vector<NodeId> nodes;
@@ -36,7 +38,7 @@ struct RewritePlan {
   std::vector<NamedValue> internal_attrs;
   ValueId device = kEmptyString;
   int64_t growth = 0;  // About the number of nodes and data edges that it adds.
-  int64_t effort = 0;  // Grows with the edges that it reads or moves.
+  int64_t effort = 0;  // Grows with the edges that it reads or moves. Below zero, it is a credit.
 };
 
 class RewritePlanner {
@@ -53,6 +55,7 @@ class RewritePlanner {
     NodeId node;
     bool shared = false;
     bool reused = false;
+    bool stays = false;  // For the sake of many consumers outside the match, directly or not.
     int uses_in_match = 0;
   };
 
@@ -74,7 +77,8 @@ class RewritePlanner {
   bool CheckRemoved();
   bool CheckBuffers();
   bool MergeInternalAttrs();
-  bool IsWideAndStays(NodeId node);
+  void MarkStaying();
+  bool WaitForWideNode(NodeId node, DroppedInputs& dropped);
   bool CollectWaits();
   bool OrdersConsumers(NodeId node);
   bool WouldMakeFilterConstant();

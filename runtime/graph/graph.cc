@@ -1,6 +1,7 @@
 #include "runtime/graph/graph.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -14,6 +15,8 @@ namespace {
 using Tensors = absl::InlinedVector<Tensor, 8>;
 
 constexpr NodeFlags kNotInFile = flag::kArgument | flag::kResult;
+// Room for more edges than this is used again, or a list that grows along a chain would take quadratic memory.
+constexpr int kMaxAbandonedEdges = 32;
 
 }  // namespace
 
@@ -23,6 +26,10 @@ struct Graph::Names {
   // Kept apart, since to regrow the table above would hash all its names again.
   absl::flat_hash_map<std::string_view, NodeId> claimed;
   absl::flat_hash_map<std::string_view, int> last_suffix;
+};
+
+struct Graph::SpareEdges {
+  std::multimap<int, EdgeId> first_by_count;
 };
 
 Graph::Graph(int id, Arena& arena) : id_(id), arena_(arena), names_(std::make_unique<Names>()) {}
@@ -207,6 +214,22 @@ void Graph::SetInput(NodeId node, int index, Tensor from) {
   Touch(node, flag::kRewired);
 }
 
+void Graph::MoveToRoomFor(Node& node, int edges) {
+  if (edges > kMaxAbandonedEdges && spare_edges_ != nullptr) {
+    auto& spares = spare_edges_->first_by_count;
+    if (const auto spare = spares.lower_bound(edges); spare != spares.end()) {
+      node.edge_capacity = spare->first;
+      node.first_edge = spare->second;
+      spares.erase(spare);
+      return;
+    }
+  }
+  node.first_edge = static_cast<EdgeId>(sources_.size());
+  node.edge_capacity = edges > kMaxAbandonedEdges ? edges + edges / 2 : edges;
+  sources_.resize(sources_.size() + node.edge_capacity);
+  links_.resize(sources_.size());
+}
+
 void Graph::Rewire(NodeId id, std::span<const Tensor> inputs, std::span<const Tensor> controls, int spare) {
   Node& node = nodes_[id];
   for (int i = 0; i < node.num_inputs + node.num_controls; ++i) Detach(node.first_edge + i);
@@ -221,12 +244,7 @@ void Graph::Rewire(NodeId id, std::span<const Tensor> inputs, std::span<const Te
     --node.first_edge;
     ++node.edge_capacity;
   }
-  if (needed > node.edge_capacity) {
-    node.first_edge = static_cast<EdgeId>(sources_.size());
-    node.edge_capacity = needed;
-    sources_.resize(sources_.size() + needed);
-    links_.resize(sources_.size());
-  }
+  if (needed > node.edge_capacity) MoveToRoomFor(node, needed);
   EdgeId edge = node.first_edge;
   for (const Tensor input : inputs) Attach(edge++, id, input);
   for (const Tensor control : controls) Attach(edge++, id, control);
@@ -281,6 +299,11 @@ void Graph::ReplaceAllUses(NodeId from, NodeId to) {
 void Graph::Erase(NodeId id) {
   Node& node = nodes_[id];
   for (int i = 0; i < node.num_inputs + node.num_controls; ++i) Detach(node.first_edge + i);
+  if (node.edge_capacity > kMaxAbandonedEdges) {
+    if (spare_edges_ == nullptr) spare_edges_ = std::make_unique<SpareEdges>();
+    spare_edges_->first_by_count.emplace(node.edge_capacity, node.first_edge);
+    links_[node.first_edge + node.edge_capacity - 1].consumer = kNoNode;  // So that no neighbour grows over them.
+  }
   node.num_inputs = node.num_controls = node.edge_capacity = 0;
   if (!Has(id, kNotInFile)) --num_nodes_;
   Touch(id, flag::kErased);

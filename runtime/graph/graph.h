@@ -190,11 +190,13 @@ class Graph {
     EdgeId previous = kNoEdge;
   };
   struct Names;
+  struct SpareEdges;
 
   NodeId Append(Origin origin, const Kind& kind, ValueId device, int num_inputs, int num_controls, NodeFlags flags);
   std::string_view ClaimName(std::string_view wanted, NodeId node) const;
   void Attach(EdgeId edge, NodeId consumer, Tensor from);
   void Detach(EdgeId edge);
+  void MoveToRoomFor(Node& node, int edges);
   void Rewire(NodeId node, std::span<const Tensor> inputs, std::span<const Tensor> controls, int spare = 0);
   void Touch(NodeId node, NodeFlags how);
 
@@ -207,7 +209,8 @@ class Graph {
   std::vector<Tensor> sources_;          // By edge.
   std::vector<Link> links_;              // By edge.
   std::unique_ptr<Names> names_;
-  std::vector<NodeId> new_ids_;  // Empty unless it was renumbered.
+  std::unique_ptr<SpareEdges> spare_edges_;  // Null until there are some.
+  std::vector<NodeId> new_ids_;              // Empty unless it was renumbered.
   int num_nodes_ = 0;
   bool ids_in_order_ = true;
   int64_t num_edges_ = 0;

@@ -79,18 +79,18 @@ TEST_F(GraphTest, UseListsFollowRandomEdits) {
   EXPECT_EQ(graph_.num_nodes(), std::ssize(live));
 }
 
-TEST_F(GraphTest, NodesThatGrowOverErasedNeighboursKeepTheirOwnInputs) {
+TEST_F(GraphTest, NodesThatTakeOverTheRoomOfErasedOnesKeepTheirOwnInputs) {
   std::mt19937 random(2);  // NOLINT(cert-msc51-cpp): the test must repeat.
   const Kind& kind = KindOf(op::kAddN);
   const NodeId source = graph_.AddNamed("source", kind, {});
   int32_t port = 0;
   const auto new_inputs = [&] {
-    std::vector<Tensor> inputs(random() % 7);
+    std::vector<Tensor> inputs(random() % (random() % 3 == 0 ? 100 : 7));
     for (Tensor& input : inputs) input = {source, port++};
     return inputs;
   };
   std::map<NodeId, std::vector<Tensor>> expected;
-  for (int step = 0; step < 600; ++step) {
+  for (int step = 0; step < 3000; ++step) {
     const std::vector<Tensor> inputs = new_inputs();
     expected[graph_.Add(source, kind, inputs)] = inputs;
     const auto chosen =

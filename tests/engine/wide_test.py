@@ -11,6 +11,11 @@ FLOAT = tf.compat.v1.AttrValue(type=tf.float32.as_datatype_enum)
 # Just past the width at which the engine stops looking at each input.
 WIDTH = 300
 PICK = "rule R { Gather(Pack(parts), index, validate_indices = _) => parts[value(index)] }"
+RELAY = """
+    rule A { Abs(sum @ AddN(_)) => Sin(sum) }  rule B { Sin(sum @ AddN(_)) => Cos(sum) }
+    rule C { Cos(sum @ AddN(_)) => Exp(sum) }  rule D { Exp(sum @ AddN(_)) => Log(sum) }
+    rule E { Log(sum @ AddN(_)) => Tan(sum) }  rule R { Tan(sum @ AddN(_)) => Relu(sum) }
+"""
 
 
 def hub(size):
@@ -26,6 +31,7 @@ def hub(size):
     ("rules", "op"),
     [
         ("rule R { Abs(sum @ AddN(_)) => Relu(sum) }", "Relu"),
+        (RELAY, "Relu"),
         ("rule R { Abs(AddN(xs)) => xs[0] }", "Identity"),
         ("rule R { Abs(sum @ AddN(xs)) where all([each is_float(dtype(xs))]) => Relu(sum) }", "Relu"),
         ("rule First { Abs(x) => Sin(Neg(x)) }  rule R { Neg(sum @ AddN(xs)) where len(xs) > 2 => Relu(sum) }", "Relu"),
@@ -98,3 +104,78 @@ def test_a_matched_input_counts_its_other_consumers(shared):
 
     rules = "rule R { Abs(AddN([n @ Neg(x), n, rest...])) => Abs(AddN([Mul(x, -2), rest...])) }"
     assert fires(build(define), rules) != shared
+
+
+def edges(graph):
+    return sum(len(node.input) for node in graph.node)
+
+
+def test_consumers_beyond_another_node_wait_for_the_wide_one_alone():
+    def define(x):
+        negated = raw.Neg(x=raw.Pack(values=[counted(x), *(x + tf.random.uniform([], 0, 0) for _ in range(WIDTH))]))
+        rows = [raw.Gather(params=negated, indices=index) for index in range(WIDTH)]
+        tf.concat(rows, 0, name="others")
+        return rows[1]
+
+    graph = build(define)
+    result = judged(
+        graph, "rule R { Gather(shared Neg(shared Pack(parts)), i) => Neg(parts[value(i)]) }", "--fetch=others"
+    )
+    assert result.fired("R") == WIDTH and edges(result.graph) < 2 * edges(graph)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "rule R { Gather(Pack(parts), index) => parts[value(index)] }",
+        "rule R { Gather(p @ shared Pack(_, axis = 0), i) => GatherV2(p with (axis = -2), i, 0) }",
+    ],
+)
+def test_many_control_inputs_are_not_copied_for_each_consumer(rules):
+    def define(x):
+        with tf.control_dependencies([counted(x), *scaled(x)]):
+            packed = raw.Pack(values=[x, x])
+        rows = [raw.Gather(params=packed, indices=index % 2) for index in range(WIDTH)]
+        tf.concat(rows, 0, name="others")
+        return rows[0]
+
+    graph = build(define)
+    result = judged(graph, rules, "--fetch=others")
+    assert result.fired("R") == WIDTH and edges(result.graph) < 3 * edges(graph)
+
+
+def test_many_control_inputs_are_not_copied_for_each_new_node():
+    def define(x):
+        parts = scaled(x)
+        with tf.control_dependencies([counted(x), *parts]):
+            shapes = raw.ShapeN(input=parts)
+        tf.concat(shapes, 0, name="others")
+        return shapes[0]
+
+    graph = build(define)
+    result = judged(graph, "rule R { ShapeN(xs, out_type = t) => [each Shape(xs, out_type = t)] }", "--fetch=others")
+    assert result.fired("R") == 1 and edges(result.graph) < 3 * edges(graph)
+
+
+def test_a_long_chain_becomes_one_list():
+    size = 3_000
+    graph = judge.GraphDef()
+    names = [graph.node.add(name=f"x{i}", op="Placeholder", attr={"dtype": FLOAT}).name for i in range(size)]
+    graph.node.add(name="sum1", op="AddN", input=names[:2], attr={"T": FLOAT, "N": tf.compat.v1.AttrValue(i=2)})
+    for i in range(2, size):
+        graph.node.add(name=f"sum{i}", op="AddV2", input=[f"sum{i - 1}", names[i]], attr={"T": FLOAT})
+    optimized = judge.optimize(graph, passes="custom", rules="rule R { AddV2(AddN(xs), y) => AddN([xs..., y]) }")
+    assert optimized.node(f"sum{size - 1}").input == names
+
+
+PEEL = "rule Peel { AddN([a, b, rest...]) where len(rest) > 0 => AddN([AddV2(a, b), rest...]) }"
+
+
+def test_a_long_list_becomes_a_chain():
+    assert judge.optimize(hub(3_000), passes="custom", rules=PEEL).count("AddV2") == 2_998
+
+
+def test_shortening_and_lengthening_a_list_is_a_cycle():
+    rules = PEEL + "rule Join priority 1 { AddN([AddV2(a, b), rest...]) => AddN([a, b, rest...]) }"
+    with pytest.raises(AssertionError, match="do not settle"):
+        judge.optimize(hub(20_000), passes="custom", rules=rules)
