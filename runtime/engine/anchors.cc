@@ -6,15 +6,16 @@
 
 namespace graft {
 
-NodeId AnchorOf(Module& module, Graph& graph, Tensor tensor) {
+NodeId AnchorOf(Module& module, Graph& graph, Tensor tensor, NodeId replaced) {
   const Kind& producer = graph.kind(tensor.node);
   if (tensor.port == kControlPort || !producer.Is(fact::kSwitch)) return tensor.node;
   // The newest uses come first, so an anchor made a moment ago is found without a long search.
   constexpr int kMaxSearched = 64;
   int searched = 0;
   for (const Use use : graph.uses(tensor.node)) {
-    if (use.port == tensor.port && graph.op(use.consumer) == op::kIdentity && graph.num_controls(use.consumer) == 0 &&
-        !graph.Has(use.consumer, flag::kFed) && graph.has_control_uses(use.consumer)) {
+    if (use.port == tensor.port && use.consumer != replaced && graph.op(use.consumer) == op::kIdentity &&
+        graph.num_controls(use.consumer) == 0 && !graph.Has(use.consumer, flag::kFed) &&
+        graph.has_control_uses(use.consumer)) {
       return use.consumer;
     }
     if (++searched == kMaxSearched) break;
@@ -22,11 +23,17 @@ NodeId AnchorOf(Module& module, Graph& graph, Tensor tensor) {
   return graph.Add(tensor.node, module.kinds().Make(op::kIdentity, {{"T", producer.attr("T")}}), {tensor});
 }
 
-void AddAnchors(Module& module, Graph& graph, std::span<const Tensor> waits, std::vector<NodeId>& controls) {
-  for (const Tensor wait : waits) controls.push_back(AnchorOf(module, graph, wait));
+void AddAnchors(Module& module, Graph& graph, std::span<const Tensor> waits, NodeId replaced,
+                std::vector<NodeId>& controls) {
+  for (const Tensor wait : waits) controls.push_back(AnchorOf(module, graph, wait, replaced));
   if (controls.size() < 2) return;
   std::ranges::sort(controls);
   controls.erase(std::ranges::unique(controls).begin(), controls.end());
+}
+
+bool IsAddedAnchor(const Graph& graph, NodeId node) {
+  return graph.op(node) == op::kIdentity && graph.num_data_uses(node) == 0 && graph.has_control_uses(node) &&
+         graph.source(node).empty() && graph.kind(graph.input(node, 0).node).Is(fact::kSwitch);
 }
 
 }  // namespace graft

@@ -264,7 +264,7 @@ bool Matcher::Replace(Args results) {
     const int64_t work = WorkOf(plan->growth, plan->effort);
     if (!Admit(work)) return false;
     parts_->committer.Commit(*plan, *graph_, context_.effects(), revisit_);
-    if (work > 0) context_.RefundIfSmallest(*graph_, work);
+    if (work > 1) context_.RefundIfSmallest(*graph_, work);
   }
   context_.shapes().Forget(*graph_, root_);
   return true;
@@ -275,7 +275,7 @@ int64_t Matcher::WorkOf(int64_t growth, int64_t effort) {
   effort += static_cast<int64_t>(arena().bytes_used() / kBytesPerWork) + std::exchange(extra_work_, 0);
   // However much the first rewrites of a node take, it is no sign of a cycle.
   const int generation = graph_->generation(root_);
-  if (generation == 0 && growth <= kFreeGrowth) return 0;
+  if (generation == 0 && growth <= kFreeGrowth) return 1;
   return growth + (generation < kFreeGenerations ? 0 : std::max<int64_t>(effort, 0));
 }
 

@@ -45,7 +45,7 @@ void RewriteCommitter::Commit(const RewritePlan& plan, Graph& graph, Effects& ef
 void RewriteCommitter::CollectControls(const RewritePlan& plan, Graph& graph) {
   controls_.clear();
   for (const Tensor control : graph.controls(plan.root)) controls_.push_back(control.node);
-  AddAnchors(draft_.module(), graph, plan.waits, controls_);
+  AddAnchors(draft_.module(), graph, plan.waits, plan.root, controls_);
   // Each rewrite along a chain would otherwise copy the control inputs of all before it.
   constexpr size_t kMaxInherited = 64;
   // And each of a long list of new nodes would copy all of the root's.
@@ -85,7 +85,7 @@ void RewriteCommitter::AddNewNodes(const RewritePlan& plan, Graph& graph, Effect
         if (!controls_.empty()) {
           anchor = controls_.front();
         } else if (!plan.retained.empty()) {
-          anchor = AnchorOf(draft_.module(), graph, plan.retained.front());
+          anchor = AnchorOf(draft_.module(), graph, plan.retained.front(), plan.root);
         }
         if (anchor != kNoNode) controls = {&anchor, 1};
       }

@@ -5,6 +5,7 @@
 
 #include "fmt/format.h"
 #include "runtime/analysis/constants.h"
+#include "runtime/engine/anchors.h"
 #include "runtime/engine/dropped_inputs.h"
 #include "runtime/engine/filters.h"
 #include "schema/op_ids.h"
@@ -73,6 +74,8 @@ bool RewritePlanner::PlanSteps(std::span<const Value> replacement) {
   if (!graph().well_formed(plan_.root)) {
     return reason_.Because([] { return "the root's op is unknown or malformed, so it can only be changed by `with`"; });
   }
+  if (IsAddedAnchor(graph(), plan_.root))
+    return reason_.Because([] { return "the root was added only to keep other nodes in their branch"; });
   return MapResults(replacement) && CheckUsedOutputs() && MarkUsed() && CheckRemoved() && CheckCopies() &&
          CheckFrames() && CheckBuffers() && MergeInternalAttrs() && CollectWaits() &&
          (!NeedsIdentity() || WrapInIdentity()) && (draft_.dry_run() || ComputeFolds()) && Changes();

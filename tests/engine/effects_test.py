@@ -191,3 +191,19 @@ def test_new_nodes_join_the_loop(step, rule):
 def test_nothing_crosses_a_frame(rule):
     graph = build(lambda x: tf.abs(tf.while_loop(lambda y: y[0] > -5, lambda y: [y + tf.negative(x)], [x])[0]))
     assert not fires(graph, rule)
+
+
+@pytest.mark.parametrize("taken", [False, True])
+def test_a_replaced_pivot_does_not_wait_for_itself(taken):
+    def define(x):
+        return tf.cond(v1.placeholder(tf.bool, [], "taken"), lambda: x + 1, lambda: x * 3)
+
+    # Nothing reads a pivot's value, so any will do.
+    rules = 'rule R { Identity(p) where op(p) == "Switch" && dtype(p) == bool => true }'
+    assert judged(build(define), rules, taken=taken).fired("R") == 2
+
+
+def test_a_loop_constant_is_not_anchored_to_the_root():
+    graph = build(lambda x: tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, y * 2), (0, x))[1])
+    rules = 'rule R { Identity(i) where op(i) == "Switch" && dtype(i) == int32 => AddV2(i, 0) }'
+    assert judged(graph, rules).fired("R") == 1

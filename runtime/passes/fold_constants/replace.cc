@@ -50,7 +50,7 @@ void ReplaceWithConstants(PassContext& context, Graph& graph, NodeId node, std::
   const std::vector<NamedValue> carried = CarriedAttrs(graph.kind(node));
   const std::vector<Tensor> inputs(graph.inputs(node).begin(), graph.inputs(node).end());
   std::vector<NodeId> controls;
-  AddAnchors(context.module(), graph, waits, controls);
+  AddAnchors(context.module(), graph, waits, node, controls);
   if (controls.size() > 1 && controls.size() * values.size() > kMaxCopiedControls) {
     controls = {graph.Add(node, kinds.Make(op::kNoOp, carried), {}, controls)};
   }
