@@ -65,9 +65,14 @@ def run(setup: Setup) -> Iterator[Table]:
         for model in applications.graphs(setup.applications, kind):
             fetch = f"--fetch={','.join(model.fetch)}"
             # The two passes take so little time that one interruption would spoil their ratio.
-            runs = setup.runs * (12 if model.name == TIMED else 1)
-            milliseconds = graft.optimize(model.graph, there, NCHW, fetch, runs=runs).pass_ms("layout")
-            cse_ms = graft.optimize(model.graph, other, "--passes=cse", fetch, runs=runs).pass_ms("cse")
+            turns = [
+                (
+                    graft.optimize(model.graph, there, NCHW, fetch, runs=1).pass_ms("layout"),
+                    graft.optimize(model.graph, other, "--passes=cse", fetch, runs=1).pass_ms("cse"),
+                )
+                for _ in range(setup.runs * (12 if model.name == TIMED else 1))
+            ]
+            milliseconds, cse_ms = map(min, zip(*turns, strict=True))
             graft.optimize(there, back, NHWC, fetch, runs=1)
             graph = read(there)
             moved = bytes_moved(graph)
