@@ -52,6 +52,10 @@ def test_a_cycle_among_them_still_ends():
         judge.optimize(hub(20_000), passes="custom", rules=rules)
 
 
+def edges(graph):
+    return sum(len(node.input) for node in graph.node)
+
+
 def picks(parts, count):
     packed = raw.Pack(values=parts, name="packed")
     return [raw.Gather(params=packed, indices=index) for index in range(count)]
@@ -75,7 +79,7 @@ def test_each_consumer_still_waits_for_the_effects_behind_any_input(fetched):
 
     result = judged(build(define), PICK, "--fetch=others")
     assert result.fired("R") == 40
-    assert sum(len(node.input) for node in result.graph.node) < 10 * WIDTH
+    assert edges(result.graph) < 10 * WIDTH
 
 
 def test_a_rule_sees_an_input_that_was_replaced_after_it_last_looked():
@@ -104,10 +108,6 @@ def test_a_matched_input_counts_its_other_consumers(shared):
 
     rules = "rule R { Abs(AddN([n @ Neg(x), n, rest...])) => Abs(AddN([Mul(x, -2), rest...])) }"
     assert fires(build(define), rules) != shared
-
-
-def edges(graph):
-    return sum(len(node.input) for node in graph.node)
 
 
 def test_consumers_beyond_another_node_wait_for_the_wide_one_alone():
